@@ -1,0 +1,104 @@
+"""From what a user typed to local files: a path, `sample:NAME` or `hf://datasets/…`."""
+
+import os
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from empcurate.errors import InputError
+from empcurate.sources.cells import text_of
+from empcurate.sources.files import File, suffix_of
+
+TEXT_SUFFIXES = {".txt", ".md", ".markdown"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
+SAMPLES = {
+    "sample:dialogues": "dialogues.jsonl",
+    "sample:articles": "articles.jsonl",
+    "sample:statements": "statements.txt",
+}
+_NOT_DATA = re.compile(r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?", re.IGNORECASE)
+_HUB = re.compile(
+    r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)"
+    r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(?P<path>.*))?"
+)
+
+
+def locate(location: str) -> tuple[File, ...]:
+    """The files at a location, sorted by name. Those on the Hub are downloaded to its cache."""
+    if location.startswith("sample:"):
+        if location not in SAMPLES:
+            raise InputError(f"There is no {location}; use one of {', '.join(SAMPLES)}.")
+        return (File(Path(__file__).parent.parent / "samples" / SAMPLES[location], location),)
+    if location.startswith("hf://"):
+        return _from_hub(location)
+    if "://" in location:
+        raise InputError(f"{location} is a web address; download the file and give its path.")
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 - Path's raises on "~$book.xlsx"
+    if os.path.isfile(path):  # noqa: PTH113 - Path's raises on a name that is too long
+        return (File(path, text_of(path.name)),)
+    if not os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{location} is not a file or folder; check the path.")
+    names = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
+    return tuple(File(path / name, text_of(name)) for name in _data_files(names, location))
+
+
+def _data_files(names: Iterable[str], location: str) -> list[str]:
+    found = sorted(name for name in names if _is_data(name))
+    if not found:
+        raise InputError(
+            f"{location} holds no data file; give a place with CSV, TSV, JSON, JSONL, Parquet, "
+            "xlsx, text or Markdown files."
+        )
+    return found
+
+
+def _is_data(name: str) -> bool:
+    path = PurePosixPath(name)
+    return (
+        suffix_of(name) in TEXT_SUFFIXES | TABLE_SUFFIXES
+        and not _NOT_DATA.fullmatch(path.name)
+        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+    )
+
+
+def _from_hub(location: str) -> tuple[File, ...]:
+    match = _HUB.fullmatch(location)
+    if not match:
+        raise InputError(
+            f"{location} is not a dataset's address; write hf://datasets/OWNER/NAME[@REV]/path."
+        )
+    from huggingface_hub import HfApi, errors, hf_hub_download
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # the client it uses
+
+    repo, path = match["repo"], (match["path"] or "").strip("/")
+    revision = match["revision"] and unquote(match["revision"])
+    if revision == "~parquet":
+        revision = "refs/convert/parquet"
+    try:
+        if _is_data(path) and not re.search(r"[*?\[]", path):
+            names = [path]  # no listing, so a cached file also works offline
+        else:
+            listed = HfApi().list_repo_files(repo, repo_type="dataset", revision=revision)
+            patterns = (path, path.replace("**/", ""), f"{path}/*" if path else "*")
+            wanted = (name for name in listed if any(fnmatchcase(name, p) for p in patterns))
+            names = _data_files(wanted, location)
+        return tuple(
+            File(Path(hf_hub_download(repo, name, repo_type="dataset", revision=revision)), name)
+            for name in names
+        )
+    except (errors.GatedRepoError, errors.RepositoryNotFoundError) as error:
+        raise InputError(
+            f"The Hub has no dataset {repo} that you may read; "
+            "check the name, or run `hf auth login` if it is private or gated."
+        ) from error
+    except (errors.RemoteEntryNotFoundError, errors.RevisionNotFoundError, ValueError) as error:
+        raise InputError(
+            f"The Hub has no {location}; check the name, path and revision."
+        ) from error
+    except (OSError, httpx.HTTPError) as error:
+        raise InputError(
+            f"{location} could not be fetched from the Hub; "
+            "check the connection and free disk space, or give a local copy."
+        ) from error

@@ -1,0 +1,103 @@
+"""What the readers hand over."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
+
+from empcurate.sources.files import File, checksum
+
+T = TypeVar("T", covariant=True)
+Role = Literal["seeker", "supporter"]
+
+
+def digest(*parts: object) -> str:
+    """A short id that depends on `parts` alone."""
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """All that one side says before the other speaks, with the source's strategy labels."""
+
+    role: Role
+    text: str
+    strategies: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One supporter turn, with all that precedes it."""
+
+    id: str
+    dialogue_id: str
+    history: tuple[Turn, ...]
+    reply: Turn
+    emotion: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Dialogue:
+    """Alternating turns. `key` is a hash of them; `id` is the source's own, or else the key."""
+
+    id: str
+    key: str
+    turns: tuple[Turn, ...]
+    utterances: int
+    emotion: str | None = None
+    origin: str = ""  # "FILE line N", for messages only
+
+    def reply_numbers(self) -> list[int]:
+        """Where the examples' replies stand in `turns`. An opening supporter turn is context."""
+        return [n for n, turn in enumerate(self.turns) if n and turn.role == "supporter"]
+
+    def examples(self) -> Iterator[Example]:
+        """An example for each supporter turn that follows a seeker turn."""
+        for n in self.reply_numbers():
+            yield Example(digest(self.key, n), self.id, self.turns[:n], self.turns[n], self.emotion)
+
+
+@dataclass(frozen=True, slots=True)
+class Article:
+    """A piece of advice for the knowledge base."""
+
+    title: str
+    text: str
+    category: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A text to paraphrase, and the line of its file on which it starts."""
+
+    text: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Broken:
+    """A record that cannot be used. `reason` is a short code; `detail` names file and line."""
+
+    id: str
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Source(Generic[T]):
+    """A recognised input. Each iteration reads it afresh, a record at a time."""
+
+    format: str
+    license: str | None  # a Hub id, presumed from the layout
+    files: tuple[File, ...]
+    read: Callable[[], Iterator[T | Broken]]
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the input's bytes."""
+        return checksum(self.files)
+
+    def __iter__(self) -> Iterator[T | Broken]:
+        return self.read()

@@ -1,0 +1,54 @@
+"""Grouping and spotting repeats in a temporary database, so that memory stays flat."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from empcurate.errors import RunStopped
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection]:
+    try:
+        # SQLite keeps an unnamed database in a file that it removes itself, even after a kill.
+        with closing(sqlite3.connect("", check_same_thread=False)) as database:
+            yield database
+    except sqlite3.OperationalError as error:
+        raise RunStopped(
+            f"The input could not be sorted in the temporary folder ({error}); "
+            "free some space there, or set TMPDIR to another."
+        ) from error
+
+
+def grouped(items: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
+    """Each key with its values, both in order of appearance. Values travel as JSON."""
+    with _database() as database:
+        database.execute("CREATE TABLE runs (key TEXT, items TEXT)")
+        runs = (
+            (key, json.dumps([x[1] for x in run])) for key, run in groupby(items, itemgetter(0))
+        )
+        database.executemany("INSERT INTO runs VALUES (?, ?)", runs)
+        database.execute("CREATE INDEX by_key ON runs (key)")
+        for (key,) in database.execute("SELECT key FROM runs GROUP BY key ORDER BY min(rowid)"):
+            found = database.execute("SELECT items FROM runs WHERE key = ? ORDER BY rowid", (key,))
+            yield key, [value for (run,) in found for value in json.loads(run)]
+
+
+@contextmanager
+def first_seen() -> Iterator[Callable[[str, str], str | None]]:
+    """A function that notes where a key is, and returns where it was first, if it is a repeat."""
+    with _database() as database:
+        database.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, place TEXT) WITHOUT ROWID")
+
+        def earlier(key: str, place: str) -> str | None:
+            if database.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (key, place)).rowcount:
+                return None
+            return str(
+                database.execute("SELECT place FROM seen WHERE key = ?", (key,)).fetchone()[0]
+            )
+
+        yield earlier

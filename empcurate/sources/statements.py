@@ -1,0 +1,65 @@
+"""Statements, from a table's text column or from a text file with one on each line."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from empcurate.errors import InputError
+from empcurate.sources.cells import BadRecord, Row, listing, pick, text_of
+from empcurate.sources.combine import combine, require_one
+from empcurate.sources.files import TOO_LARGE, File
+from empcurate.sources.locations import locate
+from empcurate.sources.records import Broken, Source, Statement
+from empcurate.sources.tables import Table, is_prose, read_table
+
+_TEXTS = ("text", "statement", "statements", "sentence", "utterance", "content")
+
+
+def read_statements(location: str, column: str | None = None) -> Source[Statement]:
+    """Open statements, or raise InputError. Blank lines and empty cells are skipped."""
+    return combine(locate(location), partial(_read_file, column=column))
+
+
+def column_of(names: Collection[str], given: str | None = None) -> str | None:
+    """The column that holds the statements."""
+    return pick(names, _TEXTS, given)
+
+
+def _read_file(file: File, column: str | None) -> Source[Statement]:
+    is_header = partial(column_of, given=column)
+    if is_prose(file, is_header):
+        source = Source("text", None, (file,), partial(_lines, file))
+    else:
+        table = read_table(file, is_header)
+        if not table.header:
+            require_one(table, file, "statements")
+        found = column_of(table.columns, column)
+        if found is None:
+            raise InputError(
+                f"{file.name} should have a column named {column or 'text'}, but has "
+                f"{listing(table.columns)}; add a header line, or name the column to read."
+            )
+        source = Source("table", None, (file,), partial(_cells, table, found))
+    require_one(source, file, "statements")
+    return source
+
+
+def _lines(file: File) -> Iterator[Statement | Broken]:
+    for number, line in file.lines():
+        if line is None:
+            yield Row(file.name, number, {}).broken(TOO_LARGE)
+        elif text := text_of(line):
+            yield Statement(text, number)
+
+
+def _cells(table: Table, column: str) -> Iterator[Statement | Broken]:
+    for row in table:
+        if isinstance(row, Broken):
+            yield row
+        elif column not in row.cells and not table.header:
+            yield row.broken(f"the record has no {column}")
+        else:
+            try:
+                if text := row.text(column):
+                    yield Statement(text, row.line)
+            except BadRecord as fault:
+                yield row.broken(fault)

@@ -22,7 +22,7 @@ _CATEGORIES = ("category", "categories", "topic")
 _WIKIHOW = "cc-by-nc-sa-3.0"
 
 # wikiHow's tables glue a part number to the title. These endings are more likely the title's own.
-_OWN_NUMBER = re.compile(r"(\b(\d|1\d|(19|20)\d\d|PS\d|MP\d|[A-Z]\d)|\d\.\d)$")
+_OWN_NUMBER = re.compile(r"(\s(\d|1\d|(19|20)\d\d|PS\d|MP\d|[A-Z]\d)|\d\.\d)$")
 _FRONT_MATTER = re.compile(r"---\n(.*?)\n---(\n|$)", re.DOTALL)
 _HEADING = re.compile(r"#+ +(.+)|(.+)\n=+$", re.MULTILINE)
 

@@ -62,7 +62,8 @@ def text_of(value: object) -> str:
     if isinstance(value, str):
         if not value.isascii():
             value = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", value))
-        return value.replace("\r\n", "\n").strip()
+            value = value.replace("\xa0", " ")
+        return value.replace("\r\n", "\n").replace("\0", "").strip()
     if isinstance(value, list | dict):
         raise BadRecord("a list or an object stands where text was expected")
     if value is None or (isinstance(value, float) and math.isnan(value)):

@@ -35,8 +35,7 @@ def plain_rows(rows: Iterable[Row]) -> Iterator[Row]:
         lines = _RAW_ROW.split(",".join(cells))
         if len(lines) == 1:
             # Some rows carry an unnamed ninth cell; the ratings show that nothing has shifted.
-            fault_or_none = None if "|" in cells[6] else row.fault
-            yield Row(row.file, row.line, _readable(cells), fault_or_none)
+            yield Row(row.file, row.line, _readable(cells), None if "|" in cells[6] else row.fault)
             continue
         for offset, line in enumerate(lines):
             yield Row(row.file, row.line + offset, _readable(line.split(",")))

@@ -55,8 +55,10 @@ class File:
 
         with self.open() as stream:
             sample = _sample(stream)
-        match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-        if match is None or "\0" in str(match)[:200]:
+        matches = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+        # Windows-1252 fits almost any bytes, and can outrank UTF-8 on a short text with a symbol.
+        match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
+        if match is None or str(match).count("\0", 0, 200) > 2:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or xlsx; "
                 "save it as one of those."

@@ -25,6 +25,8 @@ def recognise(row: Row) -> DialogueFormat | None:
     except BadRecord:
         return None
     keys = {key for message in messages if isinstance(message, dict) for key in named(message)}
+    if not keys:
+        return None
     if "dialog" in record and "emotion_type" in record:
         return "esconv"
     if {"conv_id", "situation", "emotion"} <= record.keys():

@@ -108,24 +108,21 @@ def _find_header(
     file: File, choices: dict[str, Grid], is_header: IsHeader | None
 ) -> tuple[str, Line]:
     """The separator or sheet that makes the best table, and the header's line in it."""
-    best: tuple[tuple[bool, int, int], str, Line] | None = None
+    candidates = []
     for choice, grid in choices.items():
         lines = _first_lines(grid)
         widths = Counter(len(line.cells) for line in lines if not line.loose)
-        widest = max((_filled_cells(line) for line in lines[:10]), default=0)
-        wanted = [x for x in lines if is_header and is_header(_names(x.cells))]
-        # A title fills one cell or two; a header fills nearly as many as any row below it.
-        plausible = [x for x in wanted or lines if _filled_cells(x) > widest / 2] or lines
-        if line := next(iter(wanted or plausible), None):
-            regular = widths[len(line.cells)] if _filled_cells(line) > 1 else 0
-            rank = (bool(wanted), -line.number if wanted else 0, regular)
-            if not wanted and 2 * regular <= len(lines):
-                line, rank = lines[0], (False, 0, 0)
-            if best is None or rank > best[0]:
-                best = rank, choice, line
-    if best is None:
+        widest = max(map(_filled_cells, lines[:10]), default=0)
+        is_split = 2 * sum(len(line.cells) > 1 for line in lines) > len(lines)
+        for line in lines:
+            expected = bool(is_header and is_header(_names(line.cells)))
+            # A title fills a cell or two; a header fills about as many as the rows below it.
+            spans = is_split and _filled_cells(line) > max(1, widest / 2)
+            regular = widths[len(line.cells)] if spans and not expected else 0
+            candidates.append(((expected, spans, -line.number, regular), choice, line))
+    if not candidates:
         raise InputError(f"{file.name} has no header line to read; give a table that has one.")
-    return best[1], best[2]
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
 
 
 def _first_lines(grid: Grid) -> list[Line]:
@@ -163,6 +160,8 @@ def _grid_rows(
         if number == header_line:
             header = cells
         if number <= header_line or cells == header:  # files joined end to end repeat it
+            continue
+        if cells == ["```"]:  # the end of a table pasted from a chat
             continue
         if separator and width == 1:
             cells = [separator.join(cells)]  # in a single column, it is part of the text

@@ -1,5 +1,6 @@
 """From a source's utterances to a dialogue: who is who, strategy labels, merging."""
 
+import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -65,4 +66,5 @@ def dialogue(utterances: Iterable[Turn], own_id: str, emotion: str, origin: str)
         labels = dict.fromkeys(label for utterance in run for label in utterance.strategies)
         turns.append(Turn(role, " ".join(utterance.text for utterance in run), tuple(labels)))
     key = digest([(turn.role, turn.text) for turn in turns])
-    return Dialogue(own_id or key, key, tuple(turns), len(said), emotion or None, origin)
+    label = unicodedata.normalize("NFKC", emotion).lower().rstrip(".")
+    return Dialogue(own_id or key, key, tuple(turns), len(said), label or None, origin)

@@ -4,11 +4,15 @@ A command's settings are one dataclass. The command line, recipes and the Python
 so a name, its default and its help stand once. Settings modules import nothing heavy.
 """
 
+import difflib
 import os
+from dataclasses import KW_ONLY, fields
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
 from pydantic import BeforeValidator, ConfigDict, Field
+
+from empcurate.errors import InputError
 
 T = TypeVar("T")
 
@@ -26,9 +30,52 @@ def option(text: str, metavar: str | None = None, **bounds: Any) -> Any:
     return Field(description=text, title=metavar, **bounds)
 
 
+Out = Annotated[Location, option("The dataset folder to write, or to resume.", "DIR")]
+
+
 @dataclass_transform(frozen_default=True)
 def settings(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its values and refuses unknown names."""
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
     pydantic.dataclasses.dataclass(frozen=True, config=config)(cls)
     return cls
+
+
+def checked(cls: type[T], /, *args: Any, **values: Any) -> T:
+    """Build settings. The error names the setting and never its value, which may be a secret."""
+    names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+    for name in values.keys() - names:
+        nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
+        raise InputError(f"There is no setting '{name}'; the nearest is '{nearest}'.")
+    try:
+        return cls(*args, **values)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        where = f"Setting '{first['loc'][0]}': " if first["loc"] else ""
+        raise InputError(f"{where}{problem}.") from None
+
+
+@settings
+class OutputOptions:
+    """For every command that writes a dataset folder."""
+
+    _: KW_ONLY
+    license: Annotated[
+        str | None,
+        option(
+            "The dataset's licence, as a Hub id such as cc-by-nc-4.0.", "ID", pattern=r"^[\w.-]+$"
+        ),
+    ] = None
+
+
+@settings
+class SampleOptions:
+    """For commands that start a dataset."""
+
+    _: KW_ONLY
+    seed: Annotated[int, option("Seed of every random draw.")] = 0
+    holdout: Annotated[
+        float,
+        option("Share for a test split, drawn by dialogue or root statement.", "SHARE", ge=0, le=1),
+    ] = 0.0

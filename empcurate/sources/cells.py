@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from empcurate.errors import InputError
-from empcurate.sources.records import Broken, digest
+from empcurate.sources.records import Broken
+from empcurate.store.ids import digest
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -6,7 +6,8 @@ from typing import TypeVar
 from empcurate.errors import InputError
 from empcurate.sources.files import File
 from empcurate.sources.locations import SAMPLES
-from empcurate.sources.records import Broken, Source, digest
+from empcurate.sources.records import Broken, Source
+from empcurate.store.ids import digest
 
 T = TypeVar("T")
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from empcurate.sources.cells import BadRecord, Row, pick
-from empcurate.sources.records import Broken, Dialogue, Turn, digest
+from empcurate.sources.records import Broken, Dialogue, Turn
 from empcurate.sources.scratch import grouped
 from empcurate.sources.settings import DialogueOptions
 from empcurate.sources.turns import dialogue, role_of, strategies_of
+from empcurate.store.ids import digest
 
 IDS = ("dialogue_id", "dialog_id", "conversation_id", "conv_id", "session_id", "chat_id", "id")
 ROLES = ("role", "speaker", "from", "sender", "author")

@@ -1,21 +1,17 @@
 """What the readers hand over."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
 from empcurate.sources.files import File, checksum
+from empcurate.store.ids import digest
+from empcurate.store.manifest import Input
+from empcurate.store.rejects import Reject
 
 T = TypeVar("T", covariant=True)
 Role = Literal["seeker", "supporter"]
-
-
-def digest(*parts: object) -> str:
-    """A short id that depends on `parts` alone."""
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +80,9 @@ class Broken:
     reason: str
     detail: str
 
+    def as_reject(self, stage: str = "read") -> Reject:
+        return Reject(self.id, stage, self.reason, self.detail)
+
 
 @dataclass(frozen=True)
 class Source(Generic[T]):
@@ -98,6 +97,12 @@ class Source(Generic[T]):
     def sha256(self) -> str:
         """The hash of the input's bytes."""
         return checksum(self.files)
+
+    def as_input(self, role: str) -> Input:
+        """The manifest's record of this input."""
+        return Input(
+            role=role, format=self.format, sha256=self.sha256, presumed_license=self.license
+        )
 
     def __iter__(self) -> Iterator[T | Broken]:
         return self.read()

@@ -3,9 +3,10 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
-from empcurate.settings import option, settings
+from empcurate.settings import Location, option, settings
 
 DialogueFormat = Literal["empathetic_dialogues", "esconv", "sharegpt", "messages", "table", "pairs"]
+Dialogues = Annotated[Location, option("Dialogues: a file, a folder, hf://… or sample:dialogues.")]
 
 
 @settings
@@ -40,3 +41,24 @@ class ArticleOptions:
     title_word: Annotated[
         tuple[str, ...], option("Keep only articles with this in the title. Repeatable.", "WORD")
     ] = ()
+
+
+@settings
+class ExampleOptions(DialogueOptions):
+    """Which examples a model is shown, and how much of each."""
+
+    _: KW_ONLY
+    limit: Annotated[int | None, option("Use only the first N examples.", "N", ge=0)] = None
+    max_history: Annotated[
+        int, option("Older turns are dropped past this many characters.", "N", ge=1)
+    ] = 4000
+
+
+@settings
+class InspectSettings(ArticleOptions, DialogueOptions):
+    """Show what a file or a dataset folder holds, as it was understood."""
+
+    path: Annotated[Location, option("A file, a folder, a dataset folder, hf://… or sample:….")]
+    _: KW_ONLY
+    rows: Annotated[int, option("How many rows to show.", "N", ge=0)] = 3
+    table: Annotated[str | None, option("The table whose rows to show.", "NAME")] = None

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from empcurate.sources.cells import BadRecord, normal_name, text_of
-from empcurate.sources.records import Dialogue, Role, Turn, digest
+from empcurate.sources.records import Dialogue, Role, Turn
+from empcurate.store.ids import digest
 
 _SEEKERS = "seeker help_seeker user usr human speaker client patient customer prompter"
 _SUPPORTERS = (

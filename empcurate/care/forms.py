@@ -1,0 +1,76 @@
+"""What the teacher answers, and the text that the student learns."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator
+
+from empcurate.models.parsing import Text, at_most, without_thinking
+
+INTENTS = ("chitchat", "venting", "mixed", "asks for advice")
+STUDENT_SYSTEM = (
+    "You support someone who is going through something. You may be shown a document, which can "
+    "be helpful or beside the point. Weigh it, decide USE or IGNORE, and reply in keeping with "
+    "that. Answer as: Trace: ... -> Decision: USE or IGNORE -> Response: ..."
+)
+NO_DOCUMENT_TRACE = "No document was retrieved, as the seeker is not looking for advice."
+_MARKER = re.compile(r"->\s*(Decision|Response):")
+
+
+def _unmarked(text: str) -> str:
+    if _MARKER.search(text):
+        raise ValueError("it holds another field's label")
+    return text
+
+
+def _as_number(value: object) -> object:
+    return int(value) if isinstance(value, str) and value.strip().isdigit() else value
+
+
+def _as_list(value: object) -> object:
+    return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Decision = Annotated[Literal["USE", "IGNORE"], BeforeValidator(lambda v: str(v).strip().upper())]
+Passage = Annotated[Text, at_most(2000), AfterValidator(_unmarked)]
+Label = Annotated[Text, at_most(200)]
+
+
+class Profile(BaseModel):
+    emotion: Label
+    traits: Annotated[list[Label], BeforeValidator(_as_list)]
+    intent: Annotated[Literal[0, 1, 2, 3], BeforeValidator(_as_number)]
+    query: Annotated[
+        str, BeforeValidator(lambda v: without_thinking(str(v or ""))), at_most(500)
+    ] = ""
+
+    def text(self) -> str:
+        traits = ", ".join(self.traits) or "unknown"
+        return f"emotion: {self.emotion}; traits: {traits}; intent: {INTENTS[self.intent]}"
+
+
+class Winner(BaseModel):
+    trace: Passage
+    decision: Decision
+    response: Passage
+
+
+class Loser(BaseModel):
+    """Its decision is always USE."""
+
+    trace: Passage
+    response: Passage
+
+
+class PlainReply(BaseModel):
+    response: Passage
+
+
+def student_prompt(history: str, profile: str, document: str | None) -> list[dict[str, str]]:
+    user = f"Conversation:\n{history}\n\nProfile: {profile}\n\nDocument:\n{document or '(none)'}"
+    return [{"role": "system", "content": STUDENT_SYSTEM}, {"role": "user", "content": user}]
+
+
+def student_target(trace: str, decision: str, response: str) -> list[dict[str, str]]:
+    text = f"Trace: {trace} -> Decision: {decision} -> Response: {response}"
+    return [{"role": "assistant", "content": text}]

@@ -1,0 +1,82 @@
+"""The `empcurate` program."""
+
+import inspect
+import io
+import json
+import logging
+import re
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from empcurate.api import COMMANDS, Command
+from empcurate.cli.flags import parameters_of
+from empcurate.cli.summaries import summarise
+from empcurate.errors import EmpcurateError, InputError
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+app = typer.Typer(
+    help="Build training data for empathetic dialogue models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+class _Messages(logging.Handler):
+    """Writes to stderr, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(label + _printable(record.getMessage()), file=sys.stderr)
+
+
+def _entry(command: Command[..., Any]) -> Callable[..., None]:
+    def entry(as_json: bool, **values: Any) -> None:
+        logger = logging.getLogger("empcurate")
+        logger.setLevel(logging.INFO)
+        logger.handlers, logger.propagate = [_Messages()], False
+        try:
+            result = command(**{name: value for name, value in values.items() if value is not None})
+        except EmpcurateError as error:
+            message = re.sub(
+                r"^Setting '(\w+)'", lambda m: f"--{m[1].replace('_', '-')}", str(error)
+            )
+            print(f"Error: {_printable(message)}", file=sys.stderr)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+        except KeyboardInterrupt:
+            print("Interrupted; run the same command to resume.", file=sys.stderr)
+            raise typer.Exit(1) from None
+        if as_json:
+            print(json.dumps(result.summary, indent=2, default=str))
+        else:
+            print(_printable(summarise(command.__name__, result)))
+
+    flag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+    as_json = inspect.Parameter(
+        "as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=flag
+    )
+    parameters = [*parameters_of(command.settings), as_json]
+    entry.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    entry.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return entry
+
+
+for _name, _command in COMMANDS.items():
+    app.command(_name, help=_command.__doc__)(_entry(_command))
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    app(prog_name="empcurate")

@@ -1,0 +1,105 @@
+"""A command's result, for people."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from empcurate.store.result import Result
+
+Summary = Mapping[str, Any]
+Lines = Iterator[str]
+
+_REASONS = {
+    "gate_closed": "not looking for advice",
+    "retrieved_ignored": "the retrieved document did not help",
+    "noise_used": "the teacher used the noise",
+    "surplus": "left out to keep USE and IGNORE 1:1",
+    "no_document": "no article has the query's words",
+    **dict.fromkeys(
+        ("timeout", "server_error", "rate_limited", "no_connection", "bad_request"),
+        "tried again on the next run",
+    ),
+}
+
+
+def summarise(command: str, result: Result) -> str:
+    summary = result.summary
+    if command == "inspect":
+        return "\n".join(_inspect(summary))
+    if summary.get("dry_run"):
+        return "\n".join(_estimate(summary))
+    lines = [*_DETAILS[command](summary), *_outcome(summary), f"Written to {result.folder}"]
+    return "\n".join(lines)
+
+
+def _outcome(summary: Summary) -> Lines:
+    yield "Tables: " + _pairs({k: n for k, n in summary["tables"].items() if k != "rejects"})
+    if summary["rejects"]:
+        yield "Rejects:"
+    for reason, count in summary["rejects"].items():
+        yield f"  {count:>9,}  {reason}" + (f" ({_REASONS[reason]})" if reason in _REASONS else "")
+    if "calls" in summary:
+        yield f"This run: {_usage(summary)}"
+
+
+def _usage(summary: Summary) -> str:
+    cost = "cost unknown" if summary["cost"] is None else f"${summary['cost']:,.4f}"
+    return (
+        f"{summary['calls']:,} calls ({summary['cached']:,} more answered by the cache), "
+        f"{summary['input_tokens']:,} tokens in, {summary['output_tokens']:,} out, {cost}"
+    )
+
+
+def _estimate(summary: Summary) -> Lines:
+    yield f"Dry run: about {_usage(summary)}."
+    yield "That assumes that every row passes each stage, with no retries and no thinking tokens."
+    if summary["cost"] is None:
+        yield "For a cost, give --input-price and --output-price."
+
+
+def _distill(summary: Summary) -> Lines:
+    yield f"Examples: {summary['examples']:,}, of which {summary['gated']:,} passed the gate"
+    yield f"  retrieved: {summary['retrieved_used']:,} of {summary['retrieved']:,} used"
+    yield f"  noise:     {summary['noise_ignored']:,} of {summary['noise']:,} ignored"
+
+
+def _inspect(summary: Summary) -> Lines:
+    for name, value in summary.items():
+        if name == "steps":
+            steps = (step + " (stale)" * entry["stale"] for step, entry in value.items())
+            yield f"steps: {', '.join(steps)}"
+        elif name != "rows" and (value or name in ("examples", "broken")):
+            yield from _field(name.replace("_", " "), value, "")
+    for number, row in enumerate(summary["rows"], 1):
+        yield f"\nRow {number}"
+        for name, value in row.items():
+            if value is not None:
+                yield from _field(name, value, "  ")
+
+
+def _field(name: str, value: Any, indent: str) -> Lines:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield f"{indent}{name}:"
+        for turn in value:
+            yield from _field(turn["role"], turn.get("content", turn.get("text")), f"{indent}  ")
+        return
+    if isinstance(value, dict):
+        value = _pairs(value)
+    elif isinstance(value, list):
+        value = "; ".join(map(str, value))
+    for number, line in enumerate(f"{name}: {_number(value)}".splitlines()):
+        first = indent + "  " * bool(number)
+        yield textwrap.fill(line, 100, initial_indent=first, subsequent_indent=indent + "  ")
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {_number(value)}" for name, value in values.items())
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+_DETAILS: dict[str, Callable[[Summary], Lines]] = {"distill": _distill}

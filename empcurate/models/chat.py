@@ -1,0 +1,104 @@
+"""Asking a chat model for a checked answer: from the cache if possible, repaired if need be."""
+
+import asyncio
+import hashlib
+import json
+import logging
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from empcurate.models.cache import AnswerCache
+from empcurate.models.dispatch import Dispatcher
+from empcurate.models.endpoint import Endpoint
+from empcurate.models.health import Health
+from empcurate.models.parsing import Malformed, parse, probabilities
+from empcurate.models.request import Answer, F, Fault, Reply, Request, Unanswered
+
+log = logging.getLogger(__name__)
+
+ANSWERS = 3  # for one request: the first, and two repairs
+MORE_ROOM = 4  # times the length limit, for an answer that was cut off
+
+
+class ChatModel:
+    """One model of a run, remote or local."""
+
+    def __init__(
+        self, endpoint: Endpoint, dispatcher: Dispatcher, cache: AnswerCache, dry_run: bool
+    ) -> None:
+        self.endpoint, self.dispatcher = endpoint, dispatcher
+        self.health = Health(endpoint)
+        self.cached = 0
+        self._cache, self.dry_run = cache, dry_run
+        self._in_flight: dict[str, asyncio.Event] = {}
+        self._imagined: set[str] = set()
+        self._warned = False
+
+    @property
+    def is_local(self) -> bool:
+        return self.endpoint.url is None
+
+    async def ask(self, request: Request[F]) -> Reply[F]:
+        """Raises Unanswered, with the raw text, if no usable answer comes within the bounds."""
+        ticket = self.health.start()
+        limit = self.endpoint.options.max_tokens
+        failures: list[Unanswered] = []
+        paid = False
+        while len(failures) < (1 if self.is_local else ANSWERS):  # a local one would repeat itself
+            try:
+                answer, fresh = await self._answer(replace(request, attempt=len(failures)), limit)
+                paid |= fresh
+                value = parse(answer, request.form)
+            except Fault as fault:
+                self.health.failed(ticket, fault)
+                raise
+            except Unanswered as failure:
+                again = any(earlier.reason == failure.reason for earlier in failures)
+                failures.append(failure)
+                if isinstance(failure, Malformed):
+                    request = replace(request, repair=(failure.detail, failure.problem))
+                elif again or failure.reason == "prompt_too_long":
+                    break
+                elif failure.reason == "cut_off":
+                    limit *= MORE_ROOM
+                    self._warn_cut_off(paid)
+            else:
+                self.health.succeeded(ticket)
+                return Reply(value, probabilities(answer, request.form, request.scored))
+        # A repair that no longer fits the context says less than the answer that it was to mend.
+        last = failures[0 if failures[-1].reason == "prompt_too_long" else -1]
+        if paid:
+            self.health.failed(ticket, last)
+        raise last
+
+    async def _answer(self, request: Request[Any], limit: int) -> tuple[Answer, bool]:
+        """The answer, and whether it took a call. Identical requests in flight share one."""
+        text = self.dispatcher.backend.render(request).encode()
+        key = hashlib.sha256(text).hexdigest()[:32]
+        while other := self._in_flight.get(key):
+            await other.wait()
+        if answer := self._cache.get(key, limit):
+            self.cached += 1
+            return answer, False
+        if self.dry_run:
+            answer = Answer(text=json.dumps({**request.typical, **request.given}))
+            if key not in self._imagined:
+                self._imagined.add(key)
+                self.dispatcher.imagine(len(text), answer)
+            return answer, False
+        self._in_flight[key] = asyncio.Event()
+        try:
+            store = partial(self._cache.put, key, limit, self.endpoint.label)
+            return await self.dispatcher.send(request, limit, len(text), store), True
+        finally:
+            self._in_flight.pop(key).set()
+
+    def _warn_cut_off(self, paid: bool) -> None:
+        if paid and not self._warned:
+            self._warned = True
+            log.warning(
+                "An answer of %s was cut off and is asked for again with more room; if that is "
+                "common, as with reasoning models, raise --max-tokens.",
+                self.endpoint.label,
+            )

@@ -1,0 +1,77 @@
+"""Small encoder models, quantised and batched: sentence embeddings and text classifiers."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
+
+from empcurate.models.weights import Weights, device, import_transformers, placement
+
+Floats = NDArray[np.float32]
+Text = str | tuple[str, str]
+_BATCH_TOKENS = 2048
+
+
+class _Encoder:
+    def __init__(self, folder: Path) -> None:
+        self._model = ctranslate2.Encoder(str(folder), **placement())
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(512)
+
+    def _map(self, texts: Sequence[Text], reduce: Callable[[Floats], Floats]) -> Floats:
+        """Run the texts in batches of equal length, which need no padding."""
+        encodings = self._tokenizer.encode_batch(list(texts))
+        by_length: dict[int, list[int]] = {}
+        for place, encoding in enumerate(encodings):
+            by_length.setdefault(len(encoding.ids), []).append(place)
+        order, parts = [], []
+        for length, places in by_length.items():
+            size = max(1, _BATCH_TOKENS // length)
+            for start in range(0, len(places), size):
+                batch = places[start : start + size]
+                order += batch
+                parts.append(reduce(self._states([encodings[place] for place in batch])))
+        return np.concatenate(parts)[np.argsort(order)]
+
+    def _states(self, batch: list[Encoding]) -> Floats:
+        states = self._model.forward_batch(
+            [encoding.ids for encoding in batch],
+            token_type_ids=[encoding.type_ids for encoding in batch],
+        ).last_hidden_state
+        if device() == "cuda":
+            states = states.to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu)
+        return np.array(states, dtype=np.float32)
+
+
+class Classifier(_Encoder):
+    """A BERT or RoBERTa sequence classifier. CTranslate2 runs the body and NumPy the head."""
+
+    def __init__(self, weights: Weights) -> None:
+        folder = weights.converted(_head)
+        super().__init__(folder)
+        self._head = dict(np.load(folder / "head.npz"))
+
+    def logits(self, texts: Sequence[Text]) -> Floats:
+        """A row for each text, or pair of texts."""
+        head = self._head
+
+        def classify(states: Floats) -> Floats:
+            pooled = np.tanh(states[:, 0] @ head["pool"].T + head["pool_bias"])
+            logits: Floats = pooled @ head["out"].T + head["out_bias"]
+            return logits
+
+        return self._map(texts, classify)
+
+
+def _head(source: Path, target: Path) -> None:
+    model = import_transformers().AutoModelForSequenceClassification.from_pretrained(source).float()
+    if model.config.model_type == "bert":
+        pool, out = model.bert.pooler.dense, model.classifier
+    else:
+        pool, out = model.classifier.dense, model.classifier.out_proj
+    arrays = {"pool": pool.weight, "pool_bias": pool.bias, "out": out.weight, "out_bias": out.bias}
+    np.savez(target / "head.npz", **{name: a.detach().numpy() for name, a in arrays.items()})

@@ -1,0 +1,184 @@
+"""A chat model in this process, on CTranslate2: short completions and next-token scores."""
+
+import asyncio
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import ctranslate2
+import numpy as np
+
+from empcurate.errors import InputError
+from empcurate.models.weights import Weights, device, import_transformers, placement
+
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\be\.g)(?<![\d\s])[.!?]+[\"”)]?(?=\s)")
+_MOST_PREFIXES = 32  # the state of each is kept for good
+
+
+@dataclass
+class Job:
+    """With `choices` the result is their log scores; without, the text that follows the prompt."""
+
+    prefix: tuple[str, ...]  # tokens that many jobs share
+    tokens: list[str]
+    choices: list[int] = field(default_factory=list)
+    sentences: int = 1
+    max_tokens: int = 1
+    temperature: float = 0.0
+    written: list[int] = field(default_factory=list)
+    complete: bool = True  # False if max_tokens came before the end of a sentence
+
+
+class Generator:
+    """Gathers the jobs of many rows into batches, and runs them on one thread."""
+
+    def __init__(self, weights: Weights) -> None:
+        if weights.config.get("is_encoder_decoder"):
+            raise InputError(f"{weights.name} is not a chat model; name an instruction-tuned one.")
+        folder = weights.converted()
+        self._tokenizer = import_transformers().AutoTokenizer.from_pretrained(folder / "tokenizer")
+        if not self._tokenizer.chat_template:
+            raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
+        self._model = ctranslate2.Generator(str(folder), **placement())
+        self.context = int(weights.config.get("max_position_embeddings", 2048))
+        self._batch = 64 if device() == "cuda" else 16
+        ends = weights.config.get("eos_token_id") or []
+        self._ends = sorted({self._tokenizer.eos_token_id, *np.atleast_1d(ends).tolist()})
+        self._prefixes: dict[tuple[str, ...], int] = {}
+        self._waiting: list[tuple[Job, asyncio.Future[Any]]] = []
+        self._pump: asyncio.Task[None] | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._closed = False
+
+    def prompt(self, shared: list[dict[str, str]], user: str, lead: str) -> Job:
+        """A job for the answer that starts with `lead`. The state after `shared` is reused."""
+        for mark in self._tokenizer.all_special_tokens:  # a user's text cannot end its own turn
+            user, lead = user.replace(mark, " "), lead.replace(mark, " ")
+        tokens, empty = self._tokens(shared, user, lead), self._tokens(shared, "", "")
+        pairs = enumerate(zip(tokens[:-1], empty, strict=False))
+        length = next((n for n, (a, b) in pairs if a != b), 0)
+        prefix = tuple(tokens[:length])
+        if prefix not in self._prefixes and len(self._prefixes) >= _MOST_PREFIXES:
+            prefix = ()
+        self._prefixes.setdefault(prefix, len(self._prefixes))
+        return Job(prefix, tokens[len(prefix) :])
+
+    def first_token(self, lead: str, word: str) -> int:
+        """The first token of `word`, where it follows `lead`."""
+        start = len(self._tokenizer.encode(lead, add_special_tokens=False))
+        return int(
+            self._tokenizer.encode(f"{lead} {word}".strip(), add_special_tokens=False)[start]
+        )
+
+    async def run(self, job: Job) -> Any:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, future))
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.create_task(self._work())
+        return await future
+
+    def close(self) -> None:
+        self._closed = True
+        self._thread.shutdown()
+
+    def _tokens(self, shared: list[dict[str, str]], user: str, lead: str) -> list[str]:
+        text = self._tokenizer.apply_chat_template(
+            [*shared, {"role": "user", "content": user}],
+            add_generation_prompt=True,
+            tokenize=False,
+            enable_thinking=False,
+        )
+        if text.rstrip().endswith("<think>"):  # a template that always opens a thought
+            text += "\n</think>\n\n"
+        tokens: list[str] = self._tokenizer.tokenize(text + lead)
+        return tokens
+
+    async def _work(self) -> None:
+        while True:
+            await asyncio.sleep(0.01)  # lets the rows that were just answered ask again
+            if not (batch := self._next_batch()):
+                return
+            jobs = [job for job, _ in batch]
+            task = self._score if jobs[0].choices else self._write
+            running = asyncio.get_running_loop().run_in_executor(self._thread, task, jobs)
+            await asyncio.wait([running])
+            for place, (_, future) in enumerate(batch):
+                if future.cancelled():
+                    continue
+                if error := running.exception():
+                    future.set_exception(error)
+                else:
+                    future.set_result(running.result()[place])
+
+    def _next_batch(self) -> list[tuple[Job, asyncio.Future[Any]]]:
+        """Earlier kinds of job go first, so rows bunch up and the later batches are full."""
+
+        def kind(job: Job) -> tuple[bool, int, float]:
+            return not job.choices, self._prefixes[job.prefix], job.temperature
+
+        self._waiting.sort(key=lambda item: (kind(item[0]), len(item[0].tokens)))
+        if not self._waiting:
+            return []
+        first = self._waiting[0][0]
+        # What a prompt has beyond the batch's shortest is read a token at a time, which is slow.
+        longest = len(first.tokens) + (0 if first.choices else 2 * first.max_tokens + 24)
+        batch = [
+            item
+            for item in self._waiting[: self._batch]
+            if kind(item[0]) == kind(first) and len(item[0].tokens) <= longest
+        ]
+        del self._waiting[: len(batch)]
+        return batch
+
+    def _generate(self, jobs: list[Job], **options: Any) -> Any:
+        return self._model.generate_batch(
+            [job.tokens for job in jobs],
+            static_prompt=list(jobs[0].prefix) or None,
+            include_prompt_in_result=False,
+            **options,
+        )
+
+    def _score(self, jobs: list[Job]) -> list[Any]:
+        results = self._generate(jobs, max_length=1, return_logits_vocab=True)
+        scores = []
+        for job, result in zip(jobs, results, strict=True):
+            logits = result.logits[0][-1].to(ctranslate2.DataType.float32)
+            scores.append(np.array(logits.to_device(ctranslate2.Device.cpu))[job.choices])
+        return scores
+
+    def _write(self, jobs: list[Job]) -> list[str]:
+        def stop(step: Any) -> bool:
+            job = jobs[step.batch_id]
+            job.written.append(step.token_id)
+            text = self._decode(job).lstrip()
+            enough = len(_SENTENCE_END.findall(text + " ")) >= job.sentences or "\n" in text
+            job.complete = enough or step.token_id in self._ends
+            return job.complete or len(job.written) >= job.max_tokens or self._closed
+
+        sampling = {"sampling_topk": 40, "sampling_temperature": jobs[0].temperature}
+        self._generate(
+            jobs,
+            max_length=max(len(job.tokens) + job.max_tokens for job in jobs),
+            end_token=self._ends,
+            callback=stop,
+            **(sampling if jobs[0].temperature else {}),
+        )
+        return [self._finished_text(job) for job in jobs]
+
+    def _decode(self, job: Job) -> str:
+        # Decoded after the prompt's last token, as some tokenizers drop a leading space.
+        last = self._tokenizer.convert_tokens_to_ids(job.tokens[-1:])
+        before, after = (
+            self._tokenizer.decode(ids, skip_special_tokens=True)
+            for ids in (last, last + job.written)
+        )
+        return str(after[len(before) :])
+
+    def _finished_text(self, job: Job) -> str:
+        """The first line, less a sentence that the length limit broke off."""
+        text = re.sub(r"^\s+", " ", self._decode(job)).partition("\n")[0].rstrip()
+        if not job.complete and (ends := list(_SENTENCE_END.finditer(text))):
+            job.complete = True
+            return text[: ends[-1].end()]
+        return text

@@ -1,0 +1,105 @@
+"""Prompt files: TOML that says what a model is asked, and which a user can override."""
+
+import logging
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
+
+from empcurate.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class LocalStep(_Strict):
+    """One short question to a local model. Its answer fills `field`, which later steps can use."""
+
+    field: str
+    user: str
+    system: str = ""
+    shots: list[tuple[str, str]] = []  # worked examples: a question and its answer
+    lead: str = ""  # the answer's first words, put in the model's mouth
+    keep_lead: bool = True
+    when: dict[str, list[Any]] = {}  # run only if earlier fields have one of these values
+    choices: dict[str, Any] = {}  # pick one of these words by token score, and store its value
+    anchors: list[dict[str, str]] = []  # balanced inputs that reveal the model's lean
+    sentences: int = 1
+    max_tokens: int = 60
+    many: bool = False  # add the answer to a list
+
+    def placeholders(self) -> set[str]:
+        return _placeholders(self.system, self.user, self.lead)
+
+
+class Prompt(_Strict):
+    """`system`, `user` and `fields` are for remote models, and `local` for local ones."""
+
+    system: str
+    user: str
+    fields: dict[str, str] = {}  # what each key of the JSON answer should hold
+    local: list[LocalStep] = []
+    _name: str = PrivateAttr("")
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def placeholders(self) -> set[str]:
+        names = _placeholders(self.system, self.user, *self.fields.values())
+        return names.union(*(step.placeholders() for step in self.local))
+
+
+def _placeholders(*texts: str) -> set[str]:
+    return {name for text in texts for name in Template(text).get_identifiers()}
+
+
+def fill(template: str, values: Mapping[str, object]) -> str:
+    """Replace `$name`, in one pass, so that a value's own `$` stays text."""
+    return Template(template).safe_substitute(values).strip()
+
+
+def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> dict[str, Prompt]:
+    """Read `NAME.toml` for each name. An override replaces the top-level keys that it has."""
+    prompts = {}
+    own = {path.stem: path for path in Path(override).glob("*.toml")} if override else {}
+    for name in names:
+        table = tomllib.loads((built_in / f"{name}.toml").read_text(encoding="utf-8"))
+        prompt = Prompt.model_validate(table)
+        prompts[name] = _overridden(prompt, table, own[name]) if name in own else prompt
+        prompts[name]._name = name
+    if override and not own.keys() & prompts.keys():
+        expected = ", ".join(f"{name}.toml" for name in prompts)
+        raise InputError(f"{override} has none of {expected}; copy them from {built_in} and edit.")
+    for name in own.keys() - prompts.keys():
+        log.warning("This command does not use the prompt file %s.", own[name])
+    return prompts
+
+
+def _overridden(original: Prompt, table: dict[str, Any], path: Path) -> Prompt:
+    try:
+        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        prompt = Prompt.model_validate({**table, **own})
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}, key {where}: {first['msg'].lower()}; correct it.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8 ({error}); correct it.") from error
+    known = original.placeholders() | {step.field for step in prompt.local}
+    if unknown := prompt.placeholders() - known:
+        raise InputError(
+            f"{path} uses ${min(unknown)}, which does not exist; use "
+            f"{', '.join(f'${name}' for name in sorted(known))}, or $$ for a dollar sign."
+        )
+    if prompt.fields.keys() != original.fields.keys():
+        raise InputError(f"{path} changes the answer's keys; keep {', '.join(original.fields)}.")
+    if "local" not in own:
+        log.info("%s has no [[local]] steps, so it changes remote models only.", path)
+    return prompt

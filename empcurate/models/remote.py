@@ -1,0 +1,146 @@
+"""A model behind an OpenAI-compatible server."""
+
+import asyncio
+import functools
+import json
+import logging
+import re
+from typing import Any
+
+from empcurate.errors import InputError
+from empcurate.models.endpoint import OPENAI_URL, Endpoint, openai_url
+from empcurate.models.refusals import interpret
+from empcurate.models.request import Answer, Fault, Request
+from empcurate.models.wire import answer_of, messages_of, schema_of
+
+log = logging.getLogger(__name__)
+
+# What a server may refuse, the words of its refusal, and what is done from then on.
+_CONCESSIONS = {
+    "json_schema": (r"json_schema|response_format|structured output", "asking for json_object"),
+    "json_object": (r"json_object|response_format", "asking for JSON in the prompt alone"),
+    "logprobs": (r"logprob", "counting a stated choice as certain"),
+    "temperature": (r"temperature", "using the model's own temperature"),
+    "store": (r"\bstore\b", "leaving it out"),
+    "max_tokens": (r"(?s)(?=.*max_completion_tokens)(?=.*(support|instead))", "renaming it"),
+}
+_ERROR_CHARACTERS = 1000
+
+
+class RemoteBackend:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._key = endpoint.key
+        # OpenAI wants max_completion_tokens, which llama.cpp and Ollama ignore.
+        self._refused = {"max_tokens"} if endpoint.url == OPENAI_URL else set()
+
+    def render(self, request: Request[Any]) -> str:
+        shape = [self._endpoint.url, self._endpoint.name, schema_of(request.form)]
+        sampling = [request.temperature, request.sample, request.attempt, request.scored]
+        return json.dumps([*shape, *sampling, messages_of(request)], ensure_ascii=False)
+
+    async def complete(self, request: Request[Any], max_tokens: int) -> Answer:
+        import httpx2
+        import openai
+
+        while True:
+            body, sent = self._body(request, max_tokens)
+            try:
+                async with asyncio.timeout(self._endpoint.options.timeout):
+                    # `post` skips the SDK's request transform, which costs more than the call.
+                    response = await self._client.post(
+                        "/chat/completions", body=body, cast_to=httpx2.Response
+                    )
+            except openai.APIStatusError as error:
+                text = self._redact(error.response.text)[:_ERROR_CHARACTERS]
+                if error.status_code in (400, 403, 422, 500, 501) and self._concede(sent, text):
+                    continue
+                return interpret(self._endpoint, error.status_code, text, error.response.headers)
+            except TimeoutError:
+                waited = f"no answer in {self._endpoint.options.timeout:g} s"
+                raise Fault("timeout", waited, maybe_billed=True) from None
+            except openai.APIConnectionError as error:
+                cause = self._redact(str(error.__cause__ or error))
+                sent_out = not isinstance(
+                    error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
+                )
+                raise Fault("no_connection", cause, maybe_billed=sent_out) from None
+            return self._read(self._redact(response.text), request, body)
+
+    async def close(self) -> None:
+        if "_client" in vars(self):
+            await self._client.close()
+
+    @functools.cached_property
+    def _client(self) -> Any:
+        """Made at the first call, so that a cached or dry run needs neither the SDK nor a key."""
+        import httpx2
+        import openai
+
+        if self._key is None and self._endpoint.url == OPENAI_URL:
+            raise InputError(
+                f"{self._endpoint.name} is taken as an OpenAI model and OPENAI_API_KEY is not "
+                "set; set it, or name a server as NAME@URL."
+            )
+        slots = self._endpoint.options.concurrency
+        limits = httpx2.Limits(max_connections=slots, max_keepalive_connections=slots)
+        client = openai.AsyncOpenAI(
+            base_url=self._endpoint.url,
+            api_key=self._key or "none",
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=10),
+            http_client=openai.DefaultAioHttpClient(limits=limits, follow_redirects=False),
+        )
+        if self._endpoint.url != openai_url():
+            # The SDK takes these from the environment, where they are meant for OpenAI.
+            client.organization = client.project = None
+            client._custom_headers = {}
+        return client
+
+    def _body(self, request: Request[Any], max_tokens: int) -> tuple[dict[str, Any], list[str]]:
+        """The request's body, and which of the refusable features it has."""
+        schema = {"name": request.prompt.name, "strict": True, "schema": schema_of(request.form)}
+        features: dict[str, dict[str, Any]] = {
+            "json_schema": {"response_format": {"type": "json_schema", "json_schema": schema}},
+            "temperature": {"temperature": request.temperature},
+            "store": {"store": False},
+            "max_tokens": {"max_tokens": max_tokens},
+        }
+        if "json_schema" in self._refused:
+            features["json_object"] = {"response_format": {"type": "json_object"}}
+        if request.scored:
+            features["logprobs"] = {"logprobs": True, "top_logprobs": 5}
+        body: dict[str, Any] = {"model": self._endpoint.name, "messages": messages_of(request)}
+        sent = [name for name in features if name not in self._refused]
+        for name in sent:
+            body |= features[name]
+        if "max_tokens" in self._refused:
+            body["max_completion_tokens"] = max_tokens
+        return body, sent
+
+    def _concede(self, sent: list[str], refusal: str) -> bool:
+        for name in sent:
+            words, instead = _CONCESSIONS[name]
+            if re.search(words, refusal, re.I):
+                if name not in self._refused:
+                    log.warning("%s refuses %s; %s.", self._endpoint.label, name, instead)
+                self._refused.add(name)
+                return True
+        return False
+
+    def _read(self, text: str, request: Request[Any], body: dict[str, Any]) -> Answer:
+        try:
+            answer = answer_of(json.loads(text), request)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            detail = f"not a chat completion: {text[:_ERROR_CHARACTERS]}"
+            raise Fault("server_error", detail, maybe_billed=True) from None
+        # Ollama cuts a long prompt without saying so. No text has eight characters a token.
+        characters = sum(len(message["content"]) for message in body["messages"])
+        if 2000 <= (answer.input_tokens or 0) < characters / 8:
+            answer.finish = "too_long"
+            answer.text = f"the server read only {answer.input_tokens} tokens of the prompt"
+        return answer
+
+    def _redact(self, text: str) -> str:
+        """Placeholder keys such as `x` are left alone: they are no secret, and occur in words."""
+        return text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text

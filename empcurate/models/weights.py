@@ -1,0 +1,160 @@
+"""Fetching a model's weights and converting them, once, for CTranslate2."""
+
+import ctypes
+import functools
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+
+from empcurate.errors import InputError
+from empcurate.store.home import built_once
+from empcurate.store.ids import digest
+
+log = logging.getLogger(__name__)
+
+# CTranslate2 reallocates its attention cache at every step; keeping freed memory makes that cheap.
+os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "1024")
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.spm"]
+
+
+class Unavailable(InputError):
+    """The model is neither a folder nor something that can be downloaded."""
+
+
+class Unconvertible(InputError):
+    """CTranslate2 has no converter for the model's architecture."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A Hub id, at `pin` if given, or a folder in transformers' layout."""
+
+    name: str
+    pin: str | None = None
+
+    @functools.cached_property
+    def revision(self) -> str:
+        """What tells these weights from others of the same name."""
+        folder = Path(self.name)
+        if not folder.is_dir():
+            return self.pin or self._config_file.parent.name
+        files = sorted(path for path in folder.iterdir() if path.is_file())
+        return digest(*((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files))
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        config: dict[str, Any] = json.loads(self._config_file.read_bytes())
+        return config
+
+    @functools.cached_property
+    def _config_file(self) -> Path:
+        if not Path(self.name).is_dir():
+            return self._download(["config.json"], self.pin) / "config.json"
+        if not (path := Path(self.name, "config.json")).is_file():
+            raise Unavailable(f"{self.name} has no config.json; name a transformers model folder.")
+        return path
+
+    def fetch(self) -> Path:
+        """The folder with the weights. Pickled ones are downloaded only if there is no other."""
+        if Path(self.name).is_dir():
+            return self._config_file.parent
+        folder = self._download([*_SMALL_FILES, "model*.safetensors"], self.revision)
+        if not any(folder.glob("model*.safetensors")):
+            self._download(["pytorch_model*.bin"], self.revision)
+        return folder
+
+    def converted(self, extras: Callable[[Path, Path], None] | None = None) -> Path:
+        """The CTranslate2 folder, with the tokenizer. `extras(source, target)` may add files."""
+        quantization = "float16" if device() == "cuda" else "int8"
+
+        def convert(target: Path) -> None:
+            source = self.fetch()
+            log.info("Converting %s to %s, once.", self.name, quantization)
+            transformers = import_transformers()
+            try:
+                converter = ctranslate2.converters.TransformersConverter(str(source))
+                converter.convert(str(target), quantization=quantization, force=True)
+            except (ValueError, NotImplementedError, AssertionError, AttributeError) as error:
+                cause = str(error).partition(" (supported")[0]
+                raise Unconvertible(
+                    f"CTranslate2 cannot convert {self.name} ({cause}); choose another model."
+                ) from error
+            transformers.AutoTokenizer.from_pretrained(source).save_pretrained(target / "tokenizer")
+            if extras:
+                extras(source, target)
+
+        label = re.sub(r"[^\w.-]+", "-", Path(self.name).name)
+        kind = extras.__name__.strip("_") if extras else "plain"
+        return built_once("models", f"{label}-{self.revision[:12]}-{kind}-{quantization}", convert)
+
+    def _download(self, patterns: list[str], revision: str | None) -> Path:
+        import httpx2
+        from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+        # A cached copy is used as it is, so a resumed run cannot meet newer weights half way.
+        if patterns == ["config.json"] and re.fullmatch(r"[\w.-]+(/[\w.-]+)?", self.name):
+            cached = try_to_load_from_cache(self.name, "config.json", revision=revision)
+            if isinstance(cached, str):
+                return Path(cached).parent
+        try:
+            folder = snapshot_download(
+                self.name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+            )
+        except (OSError, ValueError, httpx2.HTTPError) as error:
+            raise Unavailable(
+                f"{self.name} is not a folder and cannot be downloaded ({type(error).__name__}); "
+                "check the name, the network and HF_TOKEN."
+            ) from error
+        return Path(folder)
+
+
+def import_transformers() -> Any:
+    """transformers, which takes seconds to import, without its chatter and side requests."""
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+@functools.cache
+def device() -> str:
+    """`cuda` if there is a GPU that CTranslate2 can use, else `cpu`."""
+    if not ctranslate2.get_cuda_device_count():
+        return "cpu"
+    # CTranslate2 opens cuBLAS 12 by name at its first product, and pip puts it off the path.
+    name = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
+    for library in [name, *(p for d in sys.path for p in Path(d).glob(f"nvidia/cublas/*/{name}"))]:
+        try:
+            ctypes.CDLL(str(library))
+        except OSError:
+            continue
+        return "cuda"
+    raise InputError(
+        "There is a GPU but no cuBLAS 12, which CTranslate2 needs; run `pip install "
+        "nvidia-cublas-cu12`, or set CUDA_VISIBLE_DEVICES=-1 to use the CPU."
+    )
+
+
+def cores() -> int:
+    """The cores that this process may use, which in a container is not all of them."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def placement(workers: int = 1) -> dict[str, Any]:
+    """CTranslate2's arguments for every GPU, or for `workers` that share the cores."""
+    if device() == "cuda":
+        gpus = list(range(ctranslate2.get_cuda_device_count()))
+        return {"device": "cuda", "device_index": gpus, "compute_type": "float16"}
+    threads = max(1, cores() // workers)
+    return {"compute_type": "int8", "inter_threads": workers, "intra_threads": threads}

@@ -1,0 +1,17 @@
+"""Progress bars, on stderr."""
+
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from tqdm.auto import tqdm
+
+if TYPE_CHECKING:
+    Bar = tqdm[NoReturn]
+
+
+def progress_bar(label: str, total: int | None, unit: str = "row") -> "Bar":
+    """In a log file, where a bar cannot redraw itself, it is printed twice a minute."""
+    interval = 0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
+    return tqdm(
+        desc=label, total=total, unit=unit, mininterval=interval, maxinterval=60, smoothing=0.05
+    )

@@ -1,0 +1,1 @@
+"""Handing a dataset on: looking into it, reporting on it, exporting and publishing it."""

@@ -1,0 +1,27 @@
+"""A dialogue's history as the text that a model reads."""
+
+from collections.abc import Sequence
+
+from empcurate.sources.records import Turn
+
+_GIST_CHARACTERS = 320
+
+
+def fit(history: Sequence[Turn], characters: int) -> Sequence[Turn]:
+    """The latest whole turns within the limit; none, if even the last one is over it."""
+    start = len(history)
+    while start and (characters := characters - len(history[start - 1].text)) >= 0:
+        start -= 1
+    return history[start:]
+
+
+def transcript(history: Sequence[Turn]) -> str:
+    """A line for each turn, so that no text can pass for another speaker's."""
+    return "\n".join(f"{turn.role.capitalize()}: {' '.join(turn.text.split())}" for turn in history)
+
+
+def gist(history: Sequence[Turn]) -> str:
+    """The seeker's latest words: a small model does better with these than with a transcript."""
+    said = [turn for turn in history if turn.role == "seeker"]
+    words = " ".join(" ".join(t.text for t in fit(said, _GIST_CHARACTERS) or said[-1:]).split())
+    return words if len(words) <= 3 * _GIST_CHARACTERS else words[-3 * _GIST_CHARACTERS :]

@@ -1,0 +1,78 @@
+"""Changing a folder's tables, card and manifest as one, whatever interrupts it.
+
+New files are written under `.staging/`. The rename that gives the staged manifest its name is the
+commit. Only renames follow it; they need no free space, and the next command finishes them.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from empcurate.errors import RunStopped
+from empcurate.store.card import render_card
+from empcurate.store.manifest import MANIFEST, Manifest
+
+STAGING = ".staging"
+LOCK = ".lock"
+CARD = "README.md"
+
+
+@contextmanager
+def locked(folder: Path, wait: float = 0) -> Iterator[None]:
+    """Hold the folder's lock, which the system frees if the process dies."""
+    lock = FileLock(folder / LOCK, timeout=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise RunStopped(
+            f"Another run is writing {folder}; wait for it to end, or use another folder."
+        ) from None
+    try:
+        settle(folder)
+        yield
+    finally:
+        lock.release()
+
+
+def is_unsettled(folder: Path) -> bool:
+    return (folder / STAGING / MANIFEST).exists()
+
+
+def commit(folder: Path, manifest: Manifest) -> None:
+    staging = folder / STAGING
+    (staging / CARD).write_text(render_card(manifest), encoding="utf-8")
+    draft = staging / "manifest.draft"
+    draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    for path in [*staging.glob("*/*.parquet"), staging / CARD, draft]:
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    draft.rename(staging / MANIFEST)
+    settle(folder)
+
+
+def settle(folder: Path) -> None:
+    """Finish a committed change, or throw an uncommitted one away. Safe to repeat."""
+    staging = folder / STAGING
+    if is_unsettled(folder):
+        new = _shard_paths(staging)
+        for name in [*sorted(new), CARD]:
+            if (staging / name).exists():
+                (folder / name).parent.mkdir(exist_ok=True)
+                (staging / name).replace(folder / name)
+        for name in _shard_paths(folder) - new:
+            (folder / name).unlink(missing_ok=True)
+            with suppress(OSError):  # the table has other shards
+                (folder / name).parent.rmdir()
+        (staging / MANIFEST).replace(folder / MANIFEST)
+    shutil.rmtree(staging, ignore_errors=True)
+
+
+def _shard_paths(folder: Path) -> set[str]:
+    if not (folder / MANIFEST).exists():
+        return set()
+    manifest = Manifest.load(folder)
+    return {shard.path for table in manifest.table_names() for shard in manifest.shards(table)}

@@ -1,0 +1,66 @@
+"""Reading a dataset folder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from empcurate.errors import InputError
+from empcurate.store.commit import is_unsettled, locked
+from empcurate.store.manifest import MANIFEST, Manifest, Shard
+
+
+def is_dataset(location: str | os.PathLike[str]) -> bool:
+    return Path(location, MANIFEST).is_file() or is_unsettled(Path(location))
+
+
+class Folder:
+    """The committed state of a dataset folder."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        if not is_dataset(path):
+            raise InputError(
+                f"{path} has no {MANIFEST}; name a folder that a finished empcurate command wrote."
+            )
+        if is_unsettled(self.path):
+            with locked(self.path, wait=10):
+                pass
+        self.manifest = Manifest.load(self.path)
+
+    def shards(self, table: str, split: str | None = None) -> list[Shard]:
+        if table not in (names := self.manifest.table_names()):
+            raise InputError(f"{self.path} has no table '{table}'; it has {', '.join(names)}.")
+        return [shard for shard in self.manifest.shards(table) if split in (None, shard.split)]
+
+    def count(self, table: str, split: str | None = None) -> int:
+        return sum(shard.rows for shard in self.shards(table, split))
+
+    def open(self, shard: Shard) -> pq.ParquetFile:
+        try:
+            return pq.ParquetFile(self.path / shard.path)
+        except (FileNotFoundError, pa.ArrowInvalid) as error:
+            raise InputError(
+                f"{self.path / shard.path} is missing or damaged; run the command that wrote it "
+                "again, which rebuilds it from the cache."
+            ) from error
+
+    def batches(
+        self,
+        table: str,
+        split: str | None = None,
+        columns: Sequence[str] | None = None,
+        size: int = 1000,
+    ) -> Iterator[tuple[str, pa.Table]]:
+        """Stream the table in its stored order, each batch with its split's name."""
+        for shard in self.shards(table, split):
+            with self.open(shard) as file:
+                for batch in file.iter_batches(size, columns=columns):
+                    yield shard.split, pa.Table.from_batches([batch])
+
+    def rows(self, table: str, split: str | None = None) -> Iterator[dict[str, Any]]:
+        for _, batch in self.batches(table, split):
+            yield from batch.to_pylist()

@@ -1,0 +1,32 @@
+"""The per-user cache of things that are slow to build: converted models and search indexes."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+
+def built_once(kind: str, name: str, build: Callable[[Path], None]) -> Path:
+    """Return the cached folder `kind/name`, which `build` fills on first use.
+
+    The folder appears whole or not at all, and a second process waits for the first.
+    """
+    home = os.environ.get("EMPCURATE_HOME") or platformdirs.user_cache_dir("empcurate")
+    folder = Path(home, kind, name)
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f"{name}.lock")):
+        if not folder.exists():
+            partial = folder.with_name(f"{name}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            try:
+                build(partial)
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    return folder

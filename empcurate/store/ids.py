@@ -1,0 +1,19 @@
+"""Ids and seeded draws. Both depend on content alone, never on a row's place in a file."""
+
+import hashlib
+import json
+
+
+def digest(*parts: object) -> str:
+    """A 20-character id. Stored datasets and caches rely on it: it must never change."""
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]
+
+
+def draw(seed: int, purpose: str, key: str) -> float:
+    """A number in [0, 1) that is fixed by its arguments and independent between purposes."""
+    return int(digest(seed, purpose, key)[:13], 16) / 16**13
+
+
+def split_of(key: str, holdout: float, seed: int) -> str:
+    """The split of everything that shares `key`: a dialogue's examples, a seed's variants."""
+    return "test" if holdout and draw(seed, "holdout", key) < holdout else "train"

@@ -1,0 +1,111 @@
+"""manifest.json: what each step read, how it was set, and which shards it owns."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from empcurate.errors import InputError
+from empcurate.store.ids import digest
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+class Shard(BaseModel):
+    path: str = Field(pattern=r"^\w+/[\w-]+\.parquet$")  # never outside the folder
+    split: str
+    rows: int
+    sha256: str
+
+
+class Input(BaseModel):
+    """A file that a step read. Its licence is presumed from the file's layout."""
+
+    role: str
+    format: str
+    sha256: str
+    presumed_license: str | None = None
+
+
+class ModelUse(BaseModel):
+    role: str
+    name: str
+    revision: str | None = None
+
+
+class Usage(BaseModel):
+    """What a step has paid over all its runs. `cost` is in USD, and null if a price is unknown."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=None if None in (self.cost, other.cost) else round(self.cost + other.cost, 9),  # type: ignore[operator]
+        )
+
+
+class StepRecord(BaseModel):
+    settings: dict[str, Any]
+    inputs: list[Input] = []
+    reads: dict[str, str] = {}  # a table of this folder -> its fingerprint when it was read
+    models: list[ModelUse] = []
+    counts: dict[str, Any] = {}
+    usage: Usage = Usage()
+    notes: list[str] = []  # sentences for the card
+    tables: dict[str, list[Shard]] = {}
+    stale: bool = False
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    license: str | None = None
+    steps: dict[str, StepRecord] = {}
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        try:
+            raw = json.loads(path.read_bytes())
+            if raw["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{folder} has format version {raw['format_version']} and this empcurate "
+                    f"reads up to {FORMAT_VERSION}; upgrade empcurate to open it."
+                )
+            return cls.model_validate(raw)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is not an empcurate manifest; restore it, or use another folder."
+            ) from error
+
+    def table_names(self) -> list[str]:
+        names = dict.fromkeys(name for step in self.steps.values() for name in step.tables)
+        return sorted(names, key=lambda name: name == "rejects")
+
+    def shards(self, table: str, without: str | None = None) -> list[Shard]:
+        """The table's shards, less those that the step `without` wrote."""
+        return [
+            shard
+            for name, step in self.steps.items()
+            if name != without
+            for shard in step.tables.get(table, [])
+        ]
+
+    def fingerprint(self, table: str, reader: str) -> str:
+        return digest(*(shard.sha256 for shard in self.shards(table, without=reader)))
+
+    def mark_stale(self) -> None:
+        """A step is stale if a table that it read has changed, or comes from a stale step."""
+        for name, step in self.steps.items():
+            step.stale = any(self.fingerprint(t, name) != seen for t, seen in step.reads.items())
+        for _ in self.steps:
+            doubtful = {t for step in self.steps.values() if step.stale for t in step.tables}
+            for step in self.steps.values():
+                step.stale = step.stale or not doubtful.isdisjoint(step.reads)

@@ -1,0 +1,96 @@
+"""Writing a table as Parquet shards, in bounded memory."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from empcurate.store.manifest import Shard
+
+MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
+REJECTS = pa.schema([(name, pa.string()) for name in ("id", "stage", "reason", "detail")])
+
+SHARD_BYTES = 400 * 2**20  # of Arrow data, so a shard stays under the Hub's advised 500 MB
+_GROUP_ROWS = 1000
+
+
+class TableWriter:
+    """Rows go in, in their final order. A split without rows gets no shard."""
+
+    def __init__(self, root: Path, table: str, schema: pa.Schema, tag: str = "") -> None:
+        self._root, self._table, self._schema, self._tag = root, table, schema, tag
+        self._splits: dict[str, _SplitWriter] = {}
+
+    def add(self, row: Mapping[str, object], split: str = "train") -> None:
+        self._split(split).add(row)
+
+    def add_batch(self, rows: pa.Table, split: str = "train") -> None:
+        if rows.num_rows:
+            self._split(split).add_batch(rows.select(self._schema.names).cast(self._schema))
+
+    def close(self) -> list[Shard]:
+        order = sorted(self._splits, key=lambda split: split != "train")
+        return [shard for split in order for shard in self._splits[split].close()]
+
+    def _split(self, split: str) -> "_SplitWriter":
+        if split not in self._splits:
+            stem = f"{self._table}/{split}{self._tag}"
+            self._splits[split] = _SplitWriter(self._root, stem, split, self._schema)
+        return self._splits[split]
+
+
+class _SplitWriter:
+    def __init__(self, root: Path, stem: str, split: str, schema: pa.Schema) -> None:
+        self._root, self._stem, self._split, self._schema = root, stem, split, schema
+        self._waiting: list[Mapping[str, object]] = []
+        self._done: list[Shard] = []
+        self._file: pq.ParquetWriter | None = None
+        self._rows = self._bytes = 0
+
+    @property
+    def _name(self) -> str:
+        return f"{self._stem}-{len(self._done):05d}.parquet"
+
+    def add(self, row: Mapping[str, object]) -> None:
+        self._waiting.append(row)
+        if len(self._waiting) >= _GROUP_ROWS:
+            self._flush()
+
+    def add_batch(self, rows: pa.Table) -> None:
+        self._flush()
+        if self._file is None:
+            path = self._root / self._name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = pq.ParquetWriter(
+                path,
+                self._schema,
+                compression="zstd",
+                write_page_index=True,
+                use_content_defined_chunking=True,
+            )
+        self._file.write_table(rows)
+        self._rows += rows.num_rows
+        self._bytes += rows.nbytes
+        if self._bytes >= SHARD_BYTES:
+            self._end_shard()
+
+    def close(self) -> list[Shard]:
+        self._flush()
+        self._end_shard()
+        return self._done
+
+    def _flush(self) -> None:
+        if self._waiting:
+            rows, self._waiting = self._waiting, []
+            self.add_batch(pa.Table.from_pylist(rows, self._schema))
+
+    def _end_shard(self) -> None:
+        if self._file is None:
+            return
+        self._file.close()
+        with (self._root / self._name).open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        self._done.append(Shard(path=self._name, split=self._split, rows=self._rows, sha256=sha256))
+        self._file, self._rows, self._bytes = None, 0, 0

@@ -1,0 +1,65 @@
+import logging
+import os
+
+import pytest
+from builders import articles, dialogue, write_jsonl
+from hypothesis import settings
+from standin import StandIn
+
+import empcurate
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("quick")
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_DATASETS_OFFLINE"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EMPCURATE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("HF_DATASETS_CACHE", str(tmp_path_factory.mktemp("datasets")))
+        for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+            patch.delenv(name)
+        patch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")  # so no test can reach OpenAI
+        yield
+
+
+@pytest.fixture(autouse=True)
+def quick_retries_and_plain_logs(monkeypatch):
+    monkeypatch.setattr("empcurate.models.dispatch.BACKOFF_SECONDS", 0.002)
+    logger = logging.getLogger("empcurate")
+    logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def server():
+    stand_in = StandIn()
+    yield stand_in
+    stand_in.close()
+
+
+class Care:
+    """`distill` on numbered dialogues, against the stand-in."""
+
+    def __init__(self, folder, server):
+        self.folder, self.server, self.out = folder, server, folder / "out"
+        self.knowledge = write_jsonl(folder / "articles.jsonl", articles())
+
+    def write(self, dialogues):
+        records = map(dialogue, range(dialogues)) if isinstance(dialogues, int) else dialogues
+        return write_jsonl(self.folder / "dialogues.jsonl", records)
+
+    def __call__(self, dialogues=12, **settings):
+        usual = {"knowledge": self.knowledge, "out": self.out, "teacher": self.server.model}
+        return empcurate.distill(self.write(dialogues), **{**usual, **settings})
+
+    def arguments(self, dialogues=12):
+        inputs = self.write(dialogues), "--knowledge", self.knowledge
+        return "distill", *inputs, "--out", self.out, "--teacher", self.server.model
+
+
+@pytest.fixture
+def care(tmp_path, server):
+    return Care(tmp_path, server)

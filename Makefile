@@ -8,15 +8,16 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "empcurate needs Python 3.11 or newer; set PYTHON.")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,light,perspective]'
 	touch $@
 
 demo: install
 	$(BIN)/empcurate distill sample:dialogues --knowledge sample:articles --out out
+	$(BIN)/empcurate paraphrase sample:statements --levels 2 --variants 5 --preset small --out out
 	@$(BIN)/empcurate inspect out --table dpo --rows 1
 	@echo
 	@echo "Next, after . $(BIN)/activate:"
-	@echo "  empcurate inspect out --table rejects"
+	@echo "  empcurate inspect out --table statements --rows 30"
 	@echo "  empcurate inspect YOUR_DIALOGUES"
 	@echo "  empcurate distill YOUR_DIALOGUES --knowledge YOUR_ARTICLES --teacher NAME@URL --out mine --dry-run"
 

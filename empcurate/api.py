@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from empcurate.care.settings import DistillSettings
+from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
 from empcurate.settings import checked
 from empcurate.sources.settings import InspectSettings
 from empcurate.store.result import Result
@@ -36,7 +37,9 @@ class Command(Generic[P, S]):
 
 inspect = Command(InspectSettings, "empcurate.release.inspect:inspect")
 distill = Command(DistillSettings, "empcurate.care.distill:distill")
+generate = Command(GenerateSettings, "empcurate.empath.generate:generate")
+paraphrase = Command(ParaphraseSettings, "empcurate.empath.paraphrase:paraphrase")
 
 COMMANDS: dict[str, Command[..., Any]] = {
-    command.__name__: command for command in (inspect, distill)
+    name: value for name, value in dict(globals()).items() if isinstance(value, Command)
 }

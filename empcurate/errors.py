@@ -11,3 +11,9 @@ class InputError(EmpcurateError):
 
 class RunStopped(EmpcurateError):
     """A run ended early and resumes when repeated. The command line exits with 1."""
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    return InputError(
+        f"{feature} needs the '{extra}' extra; run `pip install '.[{extra}]'` in empcurate's clone."
+    )

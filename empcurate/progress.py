@@ -15,3 +15,10 @@ def progress_bar(label: str, total: int | None, unit: str = "row") -> "Bar":
     return tqdm(
         desc=label, total=total, unit=unit, mininterval=interval, maxinterval=60, smoothing=0.05
     )
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"about {seconds / size:,.0f} {unit}"
+    return f"about {seconds:.0f} seconds"

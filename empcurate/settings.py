@@ -61,6 +61,10 @@ class OutputOptions:
     """For every command that writes a dataset folder."""
 
     _: KW_ONLY
+    cache: Annotated[
+        Location | None,
+        option("Where to keep finished work, in place of the folder's .cache.", "PATH"),
+    ] = None
     license: Annotated[
         str | None,
         option(

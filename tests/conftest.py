@@ -63,3 +63,12 @@ class Care:
 @pytest.fixture
 def care(tmp_path, server):
     return Care(tmp_path, server)
+
+
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    """It knows the words w0 to w199."""
+    import tiny
+
+    words = " ".join(f"w{n}" for n in range(200))
+    return tiny.bag_of_words(tmp_path_factory.mktemp("embedder"), words)

@@ -121,7 +121,7 @@ class _Care:
         return None
 
     def _balanced(self, decision: str) -> set[int]:
-        """The places of one side's rows that are kept, as many in each split as the other side's."""
+        """The places of one side's kept rows: in each split, as many as the other side has."""
         kept: set[int] = set()
         for split in ("train", "test"):
             size = min(len(self._verified[split, side]) for side in ("USE", "IGNORE"))

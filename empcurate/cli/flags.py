@@ -10,7 +10,7 @@ import typer
 from empcurate.models.settings import CallOptions
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
 
-_PANELS = {
+_PANELS: dict[str, Any] = {
     "Calls and cost": CallOptions,
     "Reading dialogues": DialogueOptions,
     "Reading articles": ArticleOptions,

@@ -27,7 +27,7 @@ def summarise(command: str, result: Result) -> str:
     if command == "inspect":
         return "\n".join(_inspect(summary))
     if summary.get("dry_run"):
-        return "\n".join(_estimate(summary))
+        return "\n".join(_estimate(summary) if "calls" in summary else _growth_estimate(summary))
     lines = [*_DETAILS[command](summary), *_outcome(summary), f"Written to {result.folder}"]
     return "\n".join(lines)
 
@@ -61,6 +61,36 @@ def _distill(summary: Summary) -> Lines:
     yield f"Examples: {summary['examples']:,}, of which {summary['gated']:,} passed the gate"
     yield f"  retrieved: {summary['retrieved_used']:,} of {summary['retrieved']:,} used"
     yield f"  noise:     {summary['noise_ignored']:,} of {summary['noise']:,} ignored"
+
+
+def _generate(summary: Summary) -> Lines:
+    why = {"count_reached": "as asked", "dried_up": "and then new ones dried up"}
+    yield f"Collected {summary['statements']:,} clean statements, {why[summary['stopped']]}."
+    yield from _levels(summary)
+
+
+def _levels(summary: Summary) -> Lines:
+    for level in summary["levels"]:
+        yield f"Level {level['level']}: kept {level['kept']:,} of {level['candidates']:,}"
+        if level["dropped"]:
+            yield f"  dropped: {_pairs(level['dropped'])}"
+        for name, score in level["scores"].items():
+            yield f"  {name}: {_pairs(score)}"
+        if level["kept"]:
+            shares = " / ".join(map(_number, level["distinct"].values()))
+            yield f"  Distinct-1/2/3: {shares}; sympathy phrasing: {level['sympathy']:,}"
+
+
+def _growth_estimate(summary: Summary) -> Lines:
+    from empcurate.progress import duration
+
+    for level in summary["levels"]:
+        yield f"Level {level['level']}: up to {level['kept']:,} kept of {level['candidates']:,}"
+    yield (
+        f"Dry run: up to {summary['rows']:,} rows, {duration(summary['seconds'])} on this machine "
+        f"and {summary['disk_bytes'] / 1e6:,.0f} MB of disk."
+    )
+    yield "A sample meets few duplicates, so levels after the first will be smaller."
 
 
 def _inspect(summary: Summary) -> Lines:
@@ -102,4 +132,8 @@ def _number(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-_DETAILS: dict[str, Callable[[Summary], Lines]] = {"distill": _distill}
+_DETAILS: dict[str, Callable[[Summary], Lines]] = {
+    "distill": _distill,
+    "generate": _generate,
+    "paraphrase": _levels,
+}

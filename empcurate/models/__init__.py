@@ -1,1 +1,1 @@
-"""Models behind small interfaces, with the cache, limits and budget that every call goes through."""
+"""Models behind small interfaces, and the cache, limits and budget of every call."""

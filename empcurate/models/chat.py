@@ -95,7 +95,7 @@ class ChatModel:
             self._in_flight.pop(key).set()
 
     def _warn_cut_off(self, paid: bool) -> None:
-        if paid and not self._warned:
+        if paid and not self._warned and not self.is_local:
             self._warned = True
             log.warning(
                 "An answer of %s was cut off and is asked for again with more room; if that is "

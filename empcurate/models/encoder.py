@@ -1,6 +1,7 @@
 """Small encoder models, quantised and batched: sentence embeddings and text classifiers."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ctranslate2
@@ -8,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-from empcurate.models.weights import Weights, device, import_transformers, placement
+from empcurate.models.weights import Weights, cores, device, import_transformers, placement
 
 Floats = NDArray[np.float32]
 Text = str | tuple[str, str]
-_BATCH_TOKENS = 2048
+_BATCH_TOKENS = 1024
 
 
 class _Encoder:
     def __init__(self, folder: Path) -> None:
-        self._model = ctranslate2.Encoder(str(folder), **placement())
+        self._model = ctranslate2.Encoder(str(folder), **placement(cores()))
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(512)
@@ -28,14 +29,17 @@ class _Encoder:
         by_length: dict[int, list[int]] = {}
         for place, encoding in enumerate(encodings):
             by_length.setdefault(len(encoding.ids), []).append(place)
-        order, parts = [], []
+        batches = []
         for length, places in by_length.items():
             size = max(1, _BATCH_TOKENS // length)
-            for start in range(0, len(places), size):
-                batch = places[start : start + size]
-                order += batch
-                parts.append(reduce(self._states([encodings[place] for place in batch])))
-        return np.concatenate(parts)[np.argsort(order)]
+            batches += [places[start : start + size] for start in range(0, len(places), size)]
+
+        def run(batch: list[int]) -> Floats:
+            return reduce(self._states([encodings[place] for place in batch]))
+
+        with ThreadPoolExecutor(self._model.num_encoders) as workers:
+            parts = list(workers.map(run, batches))
+        return np.concatenate(parts)[np.argsort(np.concatenate(batches))]
 
     def _states(self, batch: list[Encoding]) -> Floats:
         states = self._model.forward_batch(
@@ -47,8 +51,44 @@ class _Encoder:
         return np.array(states, dtype=np.float32)
 
 
-class Classifier(_Encoder):
-    """A BERT or RoBERTa sequence classifier. CTranslate2 runs the body and NumPy the head."""
+class Embedder(_Encoder):
+    def __init__(self, weights: Weights) -> None:
+        super().__init__(weights.converted())
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """Mean-pooled vectors of length 1."""
+        vectors = self._map(texts, lambda states: states.mean(axis=1))
+        unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return unit
+
+
+class Classifier:
+    """Any sequence classifier. Those of BERT's and RoBERTa's layout take the fast path."""
+
+    def __init__(self, weights: Weights) -> None:
+        fast = weights.config["model_type"] in ("bert", "roberta", "xlm-roberta")
+        self.logits = (_Ct2Classifier if fast else _TransformersClassifier)(weights).logits
+
+
+class _TransformersClassifier:
+    def __init__(self, weights: Weights) -> None:
+        transformers, folder = import_transformers(), weights.fetch()
+        self._model = transformers.AutoModelForSequenceClassification.from_pretrained(
+            folder
+        ).float()
+        self._model.requires_grad_(False)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    def logits(self, texts: Sequence[Text]) -> Floats:
+        options = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "pt"}
+        batches = (list(texts[start : start + 32]) for start in range(0, len(texts), 32))
+        return np.concatenate(
+            [self._model(**self._tokenizer(b, **options)).logits for b in batches]
+        )
+
+
+class _Ct2Classifier(_Encoder):
+    """CTranslate2 runs the body, and NumPy the head."""
 
     def __init__(self, weights: Weights) -> None:
         folder = weights.converted(_head)

@@ -35,7 +35,7 @@ class RemoteBackend:
         self._refused = {"max_tokens"} if endpoint.url == OPENAI_URL else set()
 
     def render(self, request: Request[Any]) -> str:
-        shape = [self._endpoint.url, self._endpoint.name, schema_of(request.form)]
+        shape = [self._endpoint.url, self._endpoint.name, schema_of(request)]
         sampling = [request.temperature, request.sample, request.attempt, request.scored]
         return json.dumps([*shape, *sampling, messages_of(request)], ensure_ascii=False)
 
@@ -99,7 +99,7 @@ class RemoteBackend:
 
     def _body(self, request: Request[Any], max_tokens: int) -> tuple[dict[str, Any], list[str]]:
         """The request's body, and which of the refusable features it has."""
-        schema = {"name": request.prompt.name, "strict": True, "schema": schema_of(request.form)}
+        schema = {"name": request.prompt.name, "strict": True, "schema": schema_of(request)}
         features: dict[str, dict[str, Any]] = {
             "json_schema": {"response_format": {"type": "json_schema", "json_schema": schema}},
             "temperature": {"temperature": request.temperature},

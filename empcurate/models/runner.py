@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from typing import Any, TypeVar
 
 from empcurate.errors import EmpcurateError
@@ -21,7 +20,7 @@ from empcurate.models.settings import CallOptions
 from empcurate.progress import progress_bar
 from empcurate.store.manifest import ModelUse, Usage
 from empcurate.store.result import Result
-from empcurate.store.step import CACHE, SPEND, Step
+from empcurate.store.step import SPEND, Step
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +34,7 @@ R = TypeVar("R")
 class Runner:
     def __init__(self, step: Step, options: CallOptions) -> None:
         self._step, self._options = step, options
-        cache = _cache_path(step.folder, options.cache)
-        spend = step.folder / SPEND
+        cache, spend = step.answers, step.folder / SPEND
         if options.dry_run:  # reads what exists, and creates nothing
             cache = cache if cache.exists() else step.scratch / cache.name
             spend = step.scratch / SPEND
@@ -158,11 +156,6 @@ def run_blocking(work: Coroutine[Any, Any, R]) -> R:
                 loop.call_soon_threadsafe(task.cancel)
                 raise
     return asyncio.run(work)
-
-
-def _cache_path(folder: Path, given: str | None) -> Path:
-    path = Path(given) if given else folder / CACHE
-    return path / "answers.sqlite" if path.is_dir() or not given else path
 
 
 def _spending(used: Usage) -> str:

@@ -11,6 +11,8 @@ MODEL_FORMS = (
     "for its key) or local:ID_OR_FOLDER."
 )
 Teacher = Annotated[str, option(f"The teacher: {MODEL_FORMS}", "MODEL")]
+DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+EmbeddingModel = Annotated[Location, option("A mean-pooled sentence encoder.", "MODEL")]
 
 
 @settings
@@ -32,9 +34,6 @@ class CallOptions(EndpointOptions):
     _: KW_ONLY
     budget: Annotated[
         float | None, option("The most that the folder may have cost, over all runs.", "USD", ge=0)
-    ] = None
-    cache: Annotated[
-        Location | None, option("A file of answers to share between folders.", "PATH")
     ] = None
     prompts: Annotated[
         Location | None, option("A folder of prompt files that override the built-in ones.", "DIR")

@@ -17,6 +17,7 @@ import ctranslate2
 from empcurate.errors import InputError
 from empcurate.store.home import built_once
 from empcurate.store.ids import digest
+from empcurate.store.manifest import ModelUse
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,15 @@ class Weights:
         config: dict[str, Any] = json.loads(self._config_file.read_bytes())
         return config
 
+    @property
+    def labels(self) -> list[str]:
+        """A classifier's labels, in lower case and in the order of its outputs."""
+        names = self.config.get("id2label", {})
+        return [names[number].lower() for number in sorted(names, key=int)]
+
+    def use(self, role: str) -> ModelUse:
+        return ModelUse(role=role, name=self.name, revision=self.revision)
+
     @functools.cached_property
     def _config_file(self) -> Path:
         if not Path(self.name).is_dir():
@@ -81,7 +91,7 @@ class Weights:
             log.info("Converting %s to %s, once.", self.name, quantization)
             transformers = import_transformers()
             try:
-                converter = ctranslate2.converters.TransformersConverter(str(source))
+                converter = _converter(source)
                 converter.convert(str(target), quantization=quantization, force=True)
             except (ValueError, NotImplementedError, AssertionError, AttributeError) as error:
                 cause = str(error).partition(" (supported")[0]
@@ -115,6 +125,33 @@ class Weights:
                 "check the name, the network and HF_TOKEN."
             ) from error
         return Path(folder)
+
+
+def _converter(source: Path) -> Any:
+    converter = ctranslate2.converters.TransformersConverter(str(source))
+    load = converter.load_model
+
+    def load_model(*args: Any, **options: Any) -> Any:
+        model = load(*args, **options)
+        if model.config.model_type == "pegasus":  # true of every Pegasus, but not in every config
+            model.config.normalize_before, model.config.normalize_embedding = True, False
+        return model
+
+    converter.load_model = load_model
+    return converter
+
+
+def default_weights(name: str, pin: str) -> Weights:
+    """A default model, downloaded now so that a run cannot fail on it half way."""
+    weights = Weights(name, pin)
+    try:
+        weights.fetch()
+    except Unavailable as error:
+        raise Unavailable(
+            f"The default model {name} cannot be downloaded; check the network, or use "
+            "--preset small, whose models are smaller."
+        ) from error
+    return weights
 
 
 def import_transformers() -> Any:

@@ -5,8 +5,6 @@ import json
 import re
 from typing import Any
 
-from pydantic import BaseModel
-
 from empcurate.models.prompts import fill
 from empcurate.models.request import Answer, Request
 
@@ -31,8 +29,13 @@ def messages_of(request: Request[Any]) -> list[dict[str, str]]:
     return messages
 
 
+def schema_of(request: Request[Any]) -> dict[str, Any]:
+    form: Any = request.form
+    return _schema(form)
+
+
 @functools.cache
-def schema_of(form: type[BaseModel]) -> dict[str, Any]:
+def _schema(form: Any) -> dict[str, Any]:
     """A strict schema: every key required, in the form's order, and no others."""
     properties = {
         name: {key: field[key] for key in ("type", "enum", "items") if key in field}

@@ -1,4 +1,4 @@
-"""README.md: the dataset card, made from the manifest. Its header lets `datasets` load the folder."""
+"""The dataset card, made from the manifest. Its header lets `datasets` load the folder."""
 
 import re
 

@@ -31,10 +31,14 @@ class Folder:
                 pass
         self.manifest = Manifest.load(self.path)
 
-    def shards(self, table: str, split: str | None = None) -> list[Shard]:
+    def shards(
+        self, table: str, split: str | None = None, without: str | None = None
+    ) -> list[Shard]:
         if table not in (names := self.manifest.table_names()):
             raise InputError(f"{self.path} has no table '{table}'; it has {', '.join(names)}.")
-        return [shard for shard in self.manifest.shards(table) if split in (None, shard.split)]
+        return [
+            shard for shard in self.manifest.shards(table, without) if split in (None, shard.split)
+        ]
 
     def count(self, table: str, split: str | None = None) -> int:
         return sum(shard.rows for shard in self.shards(table, split))
@@ -54,9 +58,10 @@ class Folder:
         split: str | None = None,
         columns: Sequence[str] | None = None,
         size: int = 1000,
+        without: str | None = None,
     ) -> Iterator[tuple[str, pa.Table]]:
         """Stream the table in its stored order, each batch with its split's name."""
-        for shard in self.shards(table, split):
+        for shard in self.shards(table, split, without):
             with self.open(shard) as file:
                 for batch in file.iter_batches(size, columns=columns):
                     yield shard.split, pa.Table.from_batches([batch])

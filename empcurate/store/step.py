@@ -15,8 +15,8 @@ import pyarrow as pa
 from empcurate.errors import InputError, RunStopped
 from empcurate.settings import OutputOptions
 from empcurate.store.commit import LOCK, STAGING, commit, locked, settle
-from empcurate.store.folder import is_dataset
-from empcurate.store.manifest import Manifest, StepRecord
+from empcurate.store.folder import Folder, is_dataset
+from empcurate.store.manifest import MANIFEST, Input, Manifest, StepRecord
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.shards import REJECTS, TableWriter
@@ -36,6 +36,10 @@ class Step:
 
     def __init__(self, name: str, folder: Path, scratch: Path, settings: OutputOptions) -> None:
         self.name, self.folder, self.scratch = name, folder, scratch
+        cache = Path(settings.cache or folder / CACHE)
+        named = cache.is_file() or cache.suffix in (".sqlite", ".db")
+        self.answers = cache if named else cache / "answers.sqlite"
+        self.chunks = cache.with_suffix(".chunks") if named else cache / "chunks"
         self.manifest = Manifest.load(folder) if is_dataset(folder) else Manifest()
         self.manifest.license = settings.license or self.manifest.license
         self.record = StepRecord(settings=asdict(settings))
@@ -43,21 +47,52 @@ class Step:
         self.resources = ExitStack()
         self._writers = {"rejects": TableWriter(scratch, "rejects", REJECTS, f"-{name}")}
 
-    def depend_on(self, table: str) -> None:
-        """Note that this step reads a table of its own folder, and is stale once that changes."""
-        self.record.reads[table] = self.manifest.fingerprint(table, self.name)
+    def read_from(self, source: Folder, table: str) -> None:
+        """Note that this step reads a table. In its own folder, it is stale once that changes."""
+        source.shards(table)  # refuses one that is not there
+        here = source.path.resolve() == self.folder.resolve()
+        reader = self.name if here else ""
+        for name, step in source.manifest.steps.items():
+            if step.stale and table in step.tables and name != reader:
+                raise InputError(
+                    f"Table '{table}' of {source.path} is stale, as the input of `{name}` has "
+                    f"changed; run `{name}` again first."
+                )
+        fingerprint = source.manifest.fingerprint(table, reader)
+        if here:
+            self.record.reads[table] = fingerprint
+        else:  # the card still has to credit what that folder was made from
+            earlier = source.manifest.steps.values()
+            self.record.inputs += [each for step in earlier for each in step.inputs]
+            own = Input(role=table, format="empcurate", sha256=fingerprint)
+            self.record.inputs.append(
+                own.model_copy(update={"presumed_license": source.manifest.license})
+            )
+
+    def claim(self, table: str, shared_with: str | None = None) -> None:
+        """Refuse a folder in which another step has written `table` from other inputs."""
+        for name, step in self.manifest.steps.items():
+            builds_on_it = name == shared_with and table in step.reads
+            if table in step.tables and name != self.name and not builds_on_it:
+                raise InputError(
+                    f"{self.folder} already has a table '{table}' from `{name}`; give --out "
+                    "another folder."
+                )
 
     def table(self, name: str, schema: pa.Schema) -> TableWriter:
         """Start this step's part of a table. A part added to another step's has tagged shards."""
-        plain = f"{name}/train-00000.parquet", f"{name}/test-00000.parquet"
-        shared = any(shard.path in plain for shard in self.manifest.shards(name, self.name))
-        tag = f"-{self.name}" if shared else ""
+        tag = f"-{self.name}" if name in self.record.reads else ""
         self._writers[name] = TableWriter(self.scratch, name, schema, tag)
         return self._writers[name]
 
     def reject(self, reject: Reject) -> None:
         self.reasons[reject.reason] += 1
         self._writers["rejects"].add({name: getattr(reject, name) for name in REJECTS.names})
+
+    def reject_batch(self, rejects: pa.Table) -> None:
+        for entry in rejects["reason"].value_counts().to_pylist():
+            self.reasons[entry["values"]] += entry["counts"]
+        self._writers["rejects"].add_batch(rejects)
 
     def spool(self, name: str) -> Spool[Any]:
         return self.resources.enter_context(closing(Spool(self.scratch / f"{name}.sqlite")))
@@ -114,7 +149,9 @@ def open_step(
 def _check_ours(folder: Path) -> None:
     if folder.is_file():
         raise InputError(f"{folder} is a file; give --out a new or empty folder.")
-    if folder.is_dir() and not is_dataset(folder):
+    if (folder / MANIFEST).is_file():
+        Manifest.load(folder)
+    elif folder.is_dir() and not is_dataset(folder):
         others = sorted(p.name for p in folder.iterdir() if not p.name.startswith(_HARMLESS))
         if others:
             raise InputError(

@@ -1,0 +1,130 @@
+"""The whole `paraphrase` command against a warm transformers loop that only generates.
+
+python benchmarks/paraphrase.py [--pegasus]
+
+--pegasus times random weights of Pegasus's true shape. They never end a sentence, so both sides
+decode to the same length limit, and nothing reaches the filters.
+"""
+
+import argparse
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import torch
+import transformers
+from measure import empcurate, machine, table
+
+import empcurate as package
+from empcurate.models.paraphraser import T5_TEMPLATE
+
+MODEL = "google/flan-t5-base"
+
+
+def statements(count):
+    samples = (
+        (Path(package.__file__).parent / "samples" / "statements.txt").read_text().splitlines()
+    )
+    openings = [
+        "",
+        "Honestly, ",
+        "Listen, ",
+        "Truly, ",
+        "Today, ",
+        "Remember, ",
+        "Still, ",
+        "Yes, ",
+    ]
+    texts = (
+        a + (b if not a or b[:2] == "I " else b[0].lower() + b[1:])
+        for a in openings
+        for b in samples
+    )
+    return list(itertools.islice(texts, count))
+
+
+def baseline(model_name, texts, template, fixed_length):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_name)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(model_name, dtype=torch.float32)
+
+    def variants(text):
+        limit = len(tokenizer(text).input_ids) * 3 // 2 + 8 if fixed_length else 59
+        inputs = tokenizer(template.format(text=text), return_tensors="pt")
+        ids = model.generate(
+            **inputs, num_beams=100, num_return_sequences=100, max_new_tokens=limit
+        )
+        return {" ".join(t.split()) for t in tokenizer.batch_decode(ids, skip_special_tokens=True)}
+
+    variants("Hello.")
+    started = time.perf_counter()
+    found = [variants(text) for text in texts]
+    return (time.perf_counter() - started) / len(texts), set().union(*found)
+
+
+def random_pegasus(folder):
+    sizes = {"layers": 16, "attention_heads": 16, "ffn_dim": 4096}
+    config = transformers.PegasusConfig(
+        vocab_size=96103,
+        d_model=1024,
+        max_position_embeddings=60,
+        activation_function="relu",
+        scale_embedding=True,
+        forced_eos_token_id=None,
+        **{f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in sizes.items()},
+    )
+    transformers.PegasusForConditionalGeneration(config).save_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    tokenizer.add_tokens([f"<filler{n}>" for n in range(96103 - len(tokenizer))])
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pegasus", action="store_true")
+    pegasus = parser.parse_args().pegasus
+    machine()
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        model = random_pegasus(work / "pegasus") if pegasus else MODEL
+        # The baseline is slow, so it takes a spread of the command's statements.
+        texts = statements(8 if pegasus else 120)
+        sample = texts[::4] if pegasus else texts[::11]
+        (work / "seeds.txt").write_text("\n".join(texts))
+        command = (
+            "paraphrase",
+            work / "seeds.txt",
+            "--levels",
+            1,
+            "--preset",
+            "small",
+            "--model",
+            model,
+        )
+        empcurate(
+            *command, "--limit", 1, "--variants", 2, "--min-entailment", 0.5, "--out", work / "warm"
+        )
+        slow, expected = baseline(model, sample, "{text}" if pegasus else T5_TEMPLATE, pegasus)
+
+        def rows():
+            yield "transformers fp32, generation alone", slow, 1.0, "", ""
+            for label, more in [
+                ("whole command", []),
+                ("with --min-entailment 0.5", ["--min-entailment", 0.5]),
+            ][: 2 - pegasus]:
+                out = work / str(len(more))
+                run = empcurate(*command, *more, "--out", out)
+                level = run.summary["levels"][1]
+                chunks = pq.read_table([*out.glob(".cache/chunks/paraphrases-*/*.parquet")])
+                made = {v["text"] for row in chunks["variants"].to_pylist() for v in row if v}
+                share = "" if pegasus else f"{len(made & expected) / len(expected):.0%}"
+                each = run.seconds / level["parents"]
+                yield label, each, slow / each, share, level["kept"] / run.seconds
+
+        table(["", "s a statement", "speed-up", "of fp32's variants", "clean rows/s"], rows())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""A stand-in teacher on loopback: python server.py PORT DELAY_SECONDS [SLOW_SHARE].
+
+It uses a document that shares a long word with the profile, so that rows pass CARE's check.
+"""
+
+import asyncio
+import json
+import re
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+import zlib
+from contextlib import contextmanager
+
+from aiohttp import web
+
+TRACE = "The seeker is worried, and the document may or may not speak to that. " * 4
+REPLY = "That sounds hard, and I can see why it has been on your mind. " * 3
+SLOW_SECONDS = 30
+
+
+def answer(system, user):
+    mark = zlib.crc32(user.encode())
+    if '"intent"' in system:
+        word = max(re.findall(r"[a-z]+", user[-300:]) or ["life"], key=len)
+        return {"emotion": word, "traits": ["shy"], "intent": 3, "query": f"How to {word}"}
+    if '"score"' in system:
+        return {"score": min(10, 1 + mark % 8 + zlib.crc32(system.encode()) % 3)}
+    word = re.search(r"emotion: (\w{1,5})", user)
+    helps = word and word[1] in user.partition("Document:")[2].lower()
+    return {"trace": TRACE, "decision": "USE" if helps else "IGNORE", "response": f"{REPLY}{mark}"}
+
+
+def serve(port, delay, slow_share=0.0):
+    times = []
+
+    async def chat(request):
+        body = await request.json()
+        system, user = body["messages"][0]["content"], body["messages"][-1]["content"]
+        slow = zlib.crc32(user.encode()) % 10_000 < slow_share * 10_000
+        await asyncio.sleep(SLOW_SECONDS if slow else delay)
+        content = json.dumps(answer(system, user))
+        sent, received = (len(system) + len(user)) // 4, len(content) // 4
+        times.append(time.monotonic())
+        message = {"role": "assistant", "content": content}
+        return web.json_response(
+            {
+                "id": "0",
+                "object": "chat.completion",
+                "created": 0,
+                "model": body["model"],
+                "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+                "usage": {
+                    "prompt_tokens": sent,
+                    "completion_tokens": received,
+                    "total_tokens": sent + received,
+                },
+            }
+        )
+
+    async def answered(_):
+        return web.json_response(times)
+
+    async def models(_):
+        return web.json_response(
+            {"object": "list", "data": [{"id": "stand-in", "object": "model"}]}
+        )
+
+    app = web.Application()
+    app.add_routes([web.post(f"{root}/chat/completions", chat) for root in ("/v1", "")])
+    app.add_routes([web.get("/answered", answered), web.get("/v1/models", models)])
+    hosts = ["127.0.0.1"]
+    web.run_app(app, host=hosts, port=port, access_log=None, print=None, backlog=4096)
+
+
+def answer_times(address):
+    with urllib.request.urlopen(f"{address}/answered") as response:
+        return json.load(response)
+
+
+@contextmanager
+def running(delay=0.0, slow_share=0.0):
+    """The server in a process of its own. Yields its address."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    process = subprocess.Popen([sys.executable, __file__, str(port), str(delay), str(slow_share)])
+    try:
+        for _ in range(200):
+            try:
+                answer_times(f"http://127.0.0.1:{port}")
+                break
+            except OSError:
+                time.sleep(0.05)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), *map(float, sys.argv[2:]))

@@ -1,0 +1,1 @@
+"""Filters that any method can use: duplicates, meaning and toxicity."""

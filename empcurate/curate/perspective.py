@@ -1,0 +1,108 @@
+"""Toxicity scores from Google's Perspective API, which closes on 2026-12-31."""
+
+import json
+import logging
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from empcurate.curate.settings import TOXICITY_MODEL
+from empcurate.errors import InputError, RunStopped, missing_extra
+from empcurate.models.encoder import Floats
+from empcurate.models.limits import Rate
+from empcurate.store.manifest import ModelUse
+
+log = logging.getLogger(__name__)
+
+URL = "https://commentanalyzer.googleapis.com/"
+CLOSING = f"Perspective's last day is 2026-12-31, and --toxicity {TOXICITY_MODEL} scores locally"
+ATTEMPTS = 6
+BACKOFF_SECONDS = 1.0
+_ABOUT_THE_TEXT = ("COMMENT_TOO_LONG", "COMMENT_EMPTY", "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE")
+
+
+class Perspective:
+    def __init__(self, attributes: tuple[str, ...], qps: float) -> None:
+        try:
+            import googleapiclient  # noqa: F401
+        except ImportError:
+            raise missing_extra("Perspective", "perspective") from None
+        self._key = os.environ.get("PERSPECTIVE_API_KEY", "").strip()
+        if not (self._key and self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"PERSPECTIVE_API_KEY holds no key; set it ({CLOSING}).")
+        self._url = os.environ.get("PERSPECTIVE_URL", URL).rstrip("/") + "/"
+        self.use = ModelUse(role="toxicity scorer", name="Perspective API", revision="v1alpha1")
+        self.attributes, self.pace = attributes, 1 / qps
+        self.batch = max(1, min(32, int(qps)))
+        self._rate, self._lock = Rate(qps * 60), threading.Lock()
+        self._own = threading.local()  # httplib2 is not thread-safe
+        self._threads = ThreadPoolExecutor(self.batch)
+        log.warning("%s.", CLOSING)
+
+    def score(self, texts: list[str]) -> Floats:
+        return np.array(list(self._threads.map(self._analyze, texts)), dtype=np.float32)
+
+    def _analyze(self, text: str) -> list[float]:
+        import httplib2
+        from googleapiclient.errors import HttpError
+
+        body = {
+            "comment": {"text": text},
+            "requestedAttributes": {name.upper(): {} for name in self.attributes},
+            "languages": ["en"],  # short English is misdetected otherwise
+            "doNotStore": True,
+        }
+        comments = self._comments()
+        for attempt in range(ATTEMPTS):
+            with self._lock:
+                wait = self._rate.take()
+            time.sleep(wait)
+            try:
+                scores = comments.analyze(body=body).execute()["attributeScores"]
+            except HttpError as error:  # its text holds the key, so it is never shown or chained
+                cause = f"HTTP {error.status_code}"
+                if any(kind.encode() in error.content for kind in _ABOUT_THE_TEXT):
+                    return [np.nan] * len(self.attributes)
+                if error.status_code < 500 and error.status_code != 429:
+                    break
+            except (OSError, httplib2.HttpLib2Error, ValueError, TypeError, KeyError) as error:
+                cause = type(error).__name__
+            else:
+                summaries = (
+                    scores.get(n.upper(), {}).get("summaryScore", {}) for n in self.attributes
+                )
+                return [summary.get("value", np.nan) for summary in summaries]
+            time.sleep(BACKOFF_SECONDS * 2**attempt)
+        raise RunStopped(
+            f"Perspective gave no score ({cause}); check PERSPECTIVE_API_KEY and "
+            f"--perspective-qps, then run again to resume ({CLOSING})."
+        )
+
+    def _comments(self) -> Any:
+        import httplib2
+        from googleapiclient.discovery import build_from_document
+
+        if not hasattr(self._own, "comments"):
+            # The client ships no description of this service, and needs only its one method.
+            analyze = {
+                "id": "commentanalyzer.comments.analyze",
+                "path": "v1alpha1/comments:analyze",
+                "httpMethod": "POST",
+                "request": {"$ref": "Any"},
+                "response": {"$ref": "Any"},
+            }
+            service = {
+                "rootUrl": self._url,
+                "servicePath": "",
+                "schemas": {"Any": {"id": "Any", "type": "object"}},
+                "resources": {"comments": {"methods": {"analyze": analyze}}},
+            }
+            # Without `http`, the client goes looking for default credentials.
+            http = httplib2.Http(timeout=30)
+            client = build_from_document(json.dumps(service), http=http, developerKey=self._key)
+            self._own.comments = client.comments()
+        return self._own.comments

@@ -1,0 +1,31 @@
+"""Settings of the toxicity filter."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.settings import option, settings
+
+TOXICITY_MODEL = "unitary/unbiased-toxic-roberta"
+
+
+@settings
+class ToxicityOptions:
+    _: KW_ONLY
+    preset: Annotated[Literal["default", "small"], option("small: models that suit a laptop.")] = (
+        "default"
+    )
+    toxicity: Annotated[
+        str | None,
+        option(
+            "The toxicity scorer: a classifier's id or folder, light, perspective, or off. "
+            f"The default is {TOXICITY_MODEL}, or light in the small preset.",
+            "SCORER",
+            coerce_numbers_to_str=True,
+        ),
+    ] = None
+    max_toxicity: Annotated[
+        float, option("Drop a text if any toxicity score is over this.", "SCORE", ge=0, le=1)
+    ] = 0.2
+    perspective_qps: Annotated[
+        float, option("Your Perspective quota, in requests a second.", "N", gt=0)
+    ] = 1.0

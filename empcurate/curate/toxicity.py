@@ -1,0 +1,146 @@
+"""Toxicity scorers behind one interface: a local classifier, the light scorer, and Perspective."""
+
+from functools import cached_property
+from importlib import metadata
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from empcurate.curate.settings import TOXICITY_MODEL, ToxicityOptions
+from empcurate.errors import InputError, missing_extra
+from empcurate.models.encoder import Classifier, Floats
+from empcurate.models.weights import Weights, default_weights
+from empcurate.store.ids import digest
+from empcurate.store.manifest import ModelUse
+
+ATTRIBUTES = ("toxicity", "identity_attack", "insult", "profanity", "threat", "sexually_explicit")
+SCORES = pa.struct([(name, pa.float32()) for name in ATTRIBUTES])
+WORST = f"greatest({', '.join(f'toxicity.{name}' for name in ATTRIBUTES)})"  # SQL; null if unscored
+
+_PIN = "36295dd80b422dc49f40052021430dae76241adc"
+# Other labels, such as the default model's mentions of identities, are never filtered on.
+_LABELS = {
+    **{name: name for name in ATTRIBUTES},
+    "toxic": "toxicity",
+    "obscene": "profanity",
+    "identity_hate": "identity_attack",
+    "sexual_explicit": "sexually_explicit",
+}
+
+
+class Scorer(Protocol):
+    use: ModelUse
+    attributes: tuple[str, ...]
+    batch: int
+
+    def score(self, texts: list[str]) -> Floats:
+        """A column for each of `attributes`. NaN is no score."""
+
+
+class Toxicity:
+    """The job that scores texts. An attribute that the scorer lacks is null."""
+
+    name = "toxicity"
+    inputs: tuple[str, ...] = ("text",)
+    outputs = pa.schema([("toxicity", SCORES)])
+
+    def __init__(self, scorer: Scorer, limit: float) -> None:
+        self.scorer, self.limit, self.batch = scorer, limit, scorer.batch
+        self.fingerprint = digest(scorer.use.revision)
+        self.pace: float = getattr(scorer, "pace", 0)
+
+    def __call__(self, rows: pa.Table) -> pa.Table:
+        scores = self.scorer.score(rows["text"].to_pylist()).round(4)
+        known = dict(zip(self.scorer.attributes, scores.T, strict=True))
+        unknown = np.full(rows.num_rows, np.nan)
+        columns = [
+            pa.array(known.get(n, unknown), pa.float32(), from_pandas=True) for n in ATTRIBUTES
+        ]
+        return pa.table([pa.StructArray.from_arrays(columns, fields=SCORES)], schema=self.outputs)
+
+    @property
+    def verdict(self) -> str:
+        """SQL for a row's reject reason. A text that lacks any score is never taken as safe."""
+        unscored = " OR ".join(f"toxicity.{name} IS NULL" for name in self.scorer.attributes)
+        return f"CASE WHEN {WORST} > {self.limit}::FLOAT THEN 'toxic' WHEN {unscored} THEN 'unscored' END"
+
+
+def toxicity_filter(options: ToxicityOptions) -> Toxicity | None:
+    """None only if the user turned the filter off."""
+    choice, limit = options.toxicity, options.max_toxicity
+    if choice and choice.replace(".", "", 1).isdigit():  # `--toxicity 0.3` reads as the limit
+        choice, limit = None, float(choice)
+        if limit > 1:
+            raise InputError("A toxicity limit is between 0 and 1; correct --toxicity.")
+    keyword = (choice or ("light" if options.preset == "small" else "")).lower()
+    if keyword in ("off", "none"):
+        return None
+    if keyword == "light":
+        return Toxicity(LightScorer(), limit)
+    if keyword == "perspective":
+        from empcurate.curate.perspective import Perspective
+
+        return Toxicity(Perspective(ATTRIBUTES, options.perspective_qps), limit)
+    named = choice and choice != TOXICITY_MODEL
+    weights = Weights(str(choice)) if named else default_weights(TOXICITY_MODEL, _PIN)
+    return Toxicity(ClassifierScorer(weights), limit)
+
+
+def toxicity_note(toxicity: Toxicity | None) -> str:
+    """What the card says of the filter."""
+    if toxicity is None:
+        return "**The toxicity filter was turned off**, so no text was checked."
+    note = f"Texts with a toxicity score over {toxicity.limit} were dropped."
+    if lacking := [name for name in ATTRIBUTES if name not in toxicity.scorer.attributes]:
+        note += f" The scorer lacks {', '.join(lacking)}: those are null, and were not checked."
+    return note
+
+
+class ClassifierScorer:
+    batch = 1024
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self.use = weights.use("toxicity scorer")
+        self._columns = {_LABELS[x]: n for n, x in enumerate(weights.labels) if x in _LABELS}
+        self.attributes = tuple(self._columns)
+        if not self._columns:
+            raise InputError(
+                f"{weights.name} has no toxicity label (it has {', '.join(weights.labels[:8])}); "
+                f"choose a classifier with any of {', '.join(_LABELS)}."
+            )
+
+    @cached_property
+    def _model(self) -> Classifier:
+        return Classifier(self._weights)
+
+    def score(self, texts: list[str]) -> Floats:
+        logits = self._model.logits(texts)
+        # One toxicity label among several is a choice between classes; several are independent.
+        multi = self._weights.config.get("problem_type") == "multi_label_classification"
+        if len(self._columns) == 1 < logits.shape[1] and not multi:
+            chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        else:
+            chances = 1 / (1 + np.exp(-logits))
+        return np.asarray(chances[:, list(self._columns.values())], dtype=np.float32)
+
+
+class LightScorer:
+    """alt-profanity-check: a linear model over words. It is very fast, and blind to context."""
+
+    attributes: tuple[str, ...] = ("toxicity",)
+    batch = 50_000
+
+    def __init__(self) -> None:
+        try:
+            version = metadata.version("alt-profanity-check")
+        except metadata.PackageNotFoundError:
+            raise missing_extra("The light toxicity scorer", "light") from None
+        self.use = ModelUse(role="toxicity scorer", name="alt-profanity-check", revision=version)
+
+    def score(self, texts: list[str]) -> Floats:
+        import profanity_check
+
+        chances: Any = profanity_check.predict_prob(texts)
+        return np.asarray(chances, dtype=np.float32)[:, None]

@@ -1,0 +1,1 @@
+"""EMPATH: a large corpus of affective-empathy statements, grown by paraphrase."""

@@ -1,0 +1,82 @@
+"""The corpus on the workbench, and the cleaning that each level's candidates go through."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from empcurate.curate.toxicity import ATTRIBUTES, Toxicity
+from empcurate.store.chunks import Chunks, Job
+from empcurate.store.step import Step
+from empcurate.store.workbench import open_workbench
+
+_ROW = "place BIGINT, id TEXT, text TEXT, parent_id TEXT, root_id TEXT, rank SMALLINT, split TEXT"
+_SCORES = f"STRUCT({', '.join(f'{name} FLOAT' for name in ATTRIBUTES)})"
+_DETAIL = "to_json(struct_pack(text, parent_id, root_id{}))::TEXT"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A job's scores, and SQL that gives a row's reject reason, or null to keep it."""
+
+    job: Job
+    verdict: str
+
+
+class Corpus:
+    """Table `kept` has the clean rows, and `dropped` the others. Duplicates are in neither."""
+
+    def __init__(
+        self, step: Step, max_characters: int, toxicity: Toxicity | None, trial: bool = False
+    ) -> None:
+        """A trial keeps no chunks, times its jobs once they are warm, and calls no service."""
+        self.bench = step.resources.enter_context(open_workbench(step.scratch))
+        self.chunks = Chunks(self.bench, step.scratch if trial else step.chunks, timed=trial)
+        self._max_characters = max_characters
+        self._pace = toxicity.pace if toxicity else 0
+        skip = toxicity is None or (trial and self._pace)
+        self._last = [Filter(toxicity, toxicity.verdict)] if toxicity and not skip else []
+        self._unscored = 0
+        self.bench.run(
+            f"""CREATE TABLE kept (level SMALLINT, {_ROW}, similarity FLOAT, entailment FLOAT,
+                                   toxicity {_SCORES});
+                CREATE TABLE dropped (level SMALLINT, place BIGINT, id TEXT, reason TEXT,
+                                      detail TEXT)"""
+        )
+
+    @property
+    def seconds(self) -> float:
+        """The time that a trial's work so far takes."""
+        return self.chunks.seconds + self._unscored * self._pace
+
+    def add(self, level: int, candidates: str, meaning: Sequence[Filter] = ()) -> None:
+        """Clean the rows of the query `candidates`, cheapest check first, and file them."""
+        self.bench.run(
+            f"""CREATE OR REPLACE TABLE firsts AS SELECT min(place) AS place
+                FROM (SELECT id, place FROM ({candidates})) ANTI JOIN
+                     (SELECT id FROM kept UNION ALL SELECT id FROM dropped) USING (id)
+                GROUP BY id"""
+        )
+        length = f"CASE WHEN length(text) > {self._max_characters} THEN 'too_long' END"
+        self._sift(level, f"FROM ({candidates}) SEMI JOIN firsts USING (place)", length, [])
+        for check in (*meaning, *self._last):
+            passed = "SELECT * EXCLUDE (reason) FROM pool WHERE reason IS NULL"
+            if "root" in check.job.inputs:
+                roots = "SELECT id AS root_id, text AS root FROM kept WHERE level = 0"
+                passed = f"FROM ({passed}) JOIN ({roots}) USING (root_id)"
+            scored = self.chunks.attach(check.job, passed)
+            scored = f"SELECT COLUMNS(lambda c: c != 'root') FROM ({scored})"
+            self._sift(level, scored, check.verdict, check.job.outputs.names)
+        if self._pace and not self._last:
+            self._unscored += self.bench.count("FROM pool WHERE reason IS NULL")
+        self.bench.run(
+            f"""INSERT INTO kept BY NAME SELECT {level} AS level,
+                COLUMNS(lambda c: c NOT IN ('reason', 'reversal')) FROM pool WHERE reason IS NULL;
+                DROP TABLE pool; DROP TABLE firsts"""
+        )
+
+    def _sift(self, level: int, rows: str, verdict: str, scores: list[str]) -> None:
+        detail = _DETAIL.format("".join(f", {name}" for name in scores))
+        self.bench.run(
+            f"""CREATE OR REPLACE TABLE pool AS SELECT *, {verdict} AS reason FROM ({rows});
+                INSERT INTO dropped SELECT {level}, place, id, reason, {detail}
+                FROM pool WHERE reason IS NOT NULL"""
+        )

@@ -1,0 +1,134 @@
+"""EMPATH: ask for lists of statements until there are enough, or until they only repeat."""
+
+import logging
+import math
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel
+
+from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.empath.corpus import Corpus
+from empcurate.empath.seeds import CANDIDATES, load_seeds
+from empcurate.empath.settings import GenerateSettings
+from empcurate.empath.tables import NOTE, level_figures, write_statements
+from empcurate.models.parsing import without_thinking
+from empcurate.models.prompts import load_prompts
+from empcurate.models.request import Request, Unanswered
+from empcurate.models.runner import Runner
+from empcurate.store.ids import digest, draw
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.store.step import open_step
+
+log = logging.getLogger(__name__)
+
+PER_CALL = 25  # a local model writes one
+DRY_AFTER = 20  # calls, over which the share of new statements is taken
+_LONGEST_LIST = 1000
+_FOLDER = Path(__file__).parent
+_LIST_MARK = re.compile(r"^(\d+[.)]|[-*•])\s+")
+
+
+def _tidy(statements: list[str]) -> list[str]:
+    texts = (_LIST_MARK.sub("", without_thinking(text)).strip('"“” ') for text in statements)
+    return [text.encode(errors="replace").decode() for text in texts if text][:_LONGEST_LIST]
+
+
+class Statements(BaseModel):
+    statements: Annotated[list[str], AfterValidator(_tidy)]
+
+
+def generate(settings: GenerateSettings) -> Result:
+    toxicity = toxicity_filter(settings)
+    prompt = load_prompts(_FOLDER / "prompts", settings.prompts, ["statements"])["statements"]
+    topics = tomllib.loads((_FOLDER / "topics.toml").read_text(encoding="utf-8"))
+    pairs = [(s, emotion) for s, emotions in topics["situations"].items() for emotion in emotions]
+    pairs.sort(key=lambda pair: draw(settings.seed, "topic", " ".join(pair)))
+
+    with open_step("generate", settings.out, settings, dry_run=settings.dry_run) as step:
+        step.claim("statements", shared_with="paraphrase")
+        step.record.notes = [NOTE, "The teacher wrote the statements.", toxicity_note(toxicity)]
+        runner = Runner(step, settings)
+        teacher = runner.model("teacher", settings.teacher)
+        step.record.models += [toxicity.scorer.use] if toxicity else []
+        corpus = Corpus(step, settings.max_characters, toxicity)
+        per_call = 1 if teacher.is_local else PER_CALL
+        tally = _Tally(settings, per_call)
+        answers: dict[int, list[str] | Reject] = {}
+
+        async def ask(_: int, call: int) -> None:
+            situation, emotion = pairs[call % len(pairs)]
+            values = {"situation": situation, "emotion": emotion, "count": str(per_call)}
+            values["angle"] = topics["angles"][(call + call // len(pairs)) % len(topics["angles"])]
+            typical = {"statements": ["word " * 16] * per_call}
+            sample = int(digest(settings.seed, call)[:8], 16)
+            request = Request(
+                prompt, values, Statements, settings.temperature, sample, typical=typical
+            )
+            try:
+                answers[call] = (await teacher.ask(request)).value.statements
+            except Unanswered as failure:
+                answers[call] = failure.as_reject(f"call {call}", "generate")
+
+        async def collect() -> None:
+            while calls := tally.next_calls():
+                await runner.each(calls, ask, teacher, "Statements", len(calls))
+                if settings.dry_run:
+                    return
+                lists = [answers.pop(call) for call in calls]
+                for reject in tally.add(corpus, lists):
+                    step.reject(reject)
+
+        runner.run(collect())
+        if settings.dry_run:
+            return runner.estimate()
+        for table in ("kept", "dropped"):
+            corpus.bench.run(f"DELETE FROM {table} WHERE place >= {tally.candidates}")
+        write_statements(step, corpus.bench)
+        levels = [level_figures(corpus.bench, 0, tally.candidates)]
+        return runner.finish({"stopped": tally.stopped, "statements": tally.kept, "levels": levels})
+
+
+class _Tally:
+    """Takes the answers in the order of the calls, so the rows never depend on timing."""
+
+    def __init__(self, settings: GenerateSettings, per_call: int) -> None:
+        self._settings, self._per_call = settings, per_call
+        self._history: list[tuple[int, int]] = []  # each call's statements, and its new clean ones
+        self.candidates = self.kept = 0
+        self.stopped: str | None = None
+
+    def next_calls(self) -> range:
+        """As many as should be enough, but at most double the calls so far, in case they dry up."""
+        done, lacking = len(self._history), self._settings.count - self.kept
+        needed = math.ceil(lacking / max([self._per_call, *(n for n, _ in self._history[-5:])]))
+        if not self._settings.dry_run:
+            if done:
+                needed = math.ceil(lacking * 5 / max(1, sum(new for _, new in self._history[-5:])))
+            needed = min(needed, max(done, DRY_AFTER), 256)
+        return range(done, done + (0 if self.stopped else needed))
+
+    def add(self, corpus: Corpus, lists: list[list[str] | Reject]) -> list[Reject]:
+        texts = [text for answer in lists if isinstance(answer, list) for text in answer]
+        load_seeds(corpus.bench, ((text, None) for text in texts), self._settings, self.candidates)
+        corpus.add(0, CANDIDATES)
+        query = f"SELECT place FROM kept WHERE place >= {self.candidates}"
+        clean = {place for (place,) in corpus.bench.run(query)}
+        rejects = [answer for answer in lists if isinstance(answer, Reject)]
+        for answer in lists:
+            before, size = self.kept, len(answer) if isinstance(answer, list) else 0
+            for _ in range(size):
+                self.kept += self.candidates in clean
+                self.candidates += 1
+                if self.kept == self._settings.count:
+                    self.stopped = "count_reached"
+                    return rejects
+            self._history.append((size, self.kept - before))
+            asked, new = map(sum, zip(*self._history[-DRY_AFTER:], strict=True))
+            if len(self._history) >= DRY_AFTER and new < self._settings.min_new * max(1, asked):
+                self.stopped = "dried_up"
+                return rejects
+        return rejects

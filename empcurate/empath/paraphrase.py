@@ -1,0 +1,136 @@
+"""EMPATH: clean the seeds, then paraphrase and clean, level by level."""
+
+import logging
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.curate.duplicates import text_id
+from empcurate.curate.meaning import Entailment, Similarity
+from empcurate.curate.reversals import Reversals
+from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.empath.corpus import Corpus, Filter
+from empcurate.empath.estimate import estimate
+from empcurate.empath.seeds import CANDIDATES, SeedSource, load_seeds
+from empcurate.empath.settings import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
+from empcurate.empath.tables import NOTE, level_figures, write_statements
+from empcurate.models.paraphraser import Paraphraser
+from empcurate.models.weights import Weights, default_weights
+from empcurate.store.ids import digest
+from empcurate.store.result import Result
+from empcurate.store.step import open_step
+
+log = logging.getLogger(__name__)
+
+MIN_ENTAILMENT = 0.5
+_PIN = "0159e2949ca73657a2f1329898f51b7bb53b9ab2"
+
+
+def paraphrase(settings: ParaphraseSettings) -> Result:
+    source = SeedSource(settings)
+    cascade = Cascade(settings)  # finds every model before any work
+    with open_step("paraphrase", settings.out, settings, dry_run=settings.dry_run) as step:
+        if not source.in_place:
+            step.claim("statements")
+        step.record.models = cascade.models
+        step.record.notes = [NOTE, toxicity_note(cascade.toxicity)]
+        corpus = Corpus(step, settings.max_characters, cascade.toxicity, settings.dry_run)
+        seeds = load_seeds(corpus.bench, source.read(step), settings)
+        if settings.dry_run:
+            return Result(step.folder, estimate(corpus, cascade.grow, seeds, settings.levels))
+
+        corpus.add(0, CANDIDATES)
+        corpus.bench.run(
+            """INSERT INTO dropped SELECT 0, place, id, 'duplicate', to_json(struct_pack(text))
+               FROM seeds ANTI JOIN (SELECT place FROM kept UNION ALL SELECT place FROM dropped)
+               USING (place)"""
+        )
+        levels = [level_figures(corpus.bench, 0, seeds)]
+        for level in range(1, settings.levels + 1):
+            log.info("Level %d, from %s statements.", level, f"{levels[-1]['kept']:,}")
+            levels.append(cascade.grow(corpus, level))
+        write_statements(step, corpus.bench, first_level=1 if source.in_place else 0)
+        return step.finish({"levels": levels}, computed=corpus.chunks.computed)
+
+
+class Variants:
+    """The paraphraser as a job. It gives each variant its id, while the text is at hand."""
+
+    name = "paraphrases"
+    inputs: tuple[str, ...] = ("text",)
+    outputs = pa.schema(
+        [("variants", pa.list_(pa.struct([("id", pa.string()), ("text", pa.string())])))]
+    )
+
+    def __init__(self, model: Paraphraser, count: int) -> None:
+        self._model, self._count, self.batch = model, count, model.batch(count)
+        self.fingerprint = digest(model.fingerprint, count)
+
+    def __call__(self, rows: pa.Table) -> pa.Table:
+        column = [
+            variants and [text and (text_id(text), text) for text in variants]
+            for variants in self._model.paraphrase(rows["text"].to_pylist(), self._count)
+        ]
+        return pa.table([column], schema=self.outputs)
+
+
+class Cascade:
+    def __init__(self, settings: ParaphraseSettings) -> None:
+        small = settings.preset == "small"
+        self.toxicity = toxicity_filter(settings)
+        self.models = [self.toxicity.scorer.use] if self.toxicity else []
+        self._meaning: list[Filter] = []
+        if not settings.levels:
+            return
+        name = settings.model or (SMALL_PARAPHRASE_MODEL if small else PARAPHRASE_MODEL)
+        weights = default_weights(name, _PIN) if name == PARAPHRASE_MODEL else Weights(name)
+        how = settings.temperature, settings.template, settings.backend
+        self._paraphraser = Paraphraser(weights, *how)
+        self._counts = settings.variants, settings.later_variants or settings.variants
+        self.models.append(weights.use("paraphraser"))
+
+        similarity = Similarity(settings.embedding_model)
+        self.models.append(similarity.weights.use("similarity"))
+        self._meaning = [
+            Filter(Reversals(), "reversal"),
+            Filter(similarity, _below("similarity", settings.min_similarity, "meaning")),
+        ]
+        floor = settings.min_entailment
+        if floor := (0 if small else MIN_ENTAILMENT) if floor is None else floor:
+            entailment = Entailment()
+            self.models.append(entailment.weights.use("entailment"))
+            self._meaning.append(Filter(entailment, _below("entailment", floor, "not_implied")))
+
+    def grow(self, corpus: Corpus, level: int) -> dict[str, Any]:
+        """Paraphrase what the level before kept, and clean the variants."""
+        bench, count = corpus.bench, self._counts[level > 1]
+        bench.run(
+            f"""CREATE OR REPLACE TABLE parents AS SELECT id, text, root_id, split,
+                row_number() OVER (ORDER BY place) AS number FROM kept WHERE level = {level - 1}"""
+        )
+        grown = corpus.chunks.attach(Variants(self._paraphraser, count), "FROM parents")
+        [(candidates, whole, too_long)] = bench.run(
+            f"""SELECT coalesce(sum(len(variants)), 0), coalesce(sum(list_count(variants)), 0),
+                count(*) FILTER (variants IS NULL) FROM ({grown})"""
+        )
+        if too_long:
+            log.warning(
+                "%d statement(s) have a sentence that is too long for the model, and stay without "
+                "variants.",
+                too_long,
+            )
+        corpus.add(
+            level,
+            f"""SELECT number * {count} + rank AS place, variant.id AS id, variant.text AS text,
+                       parent_id, root_id, rank, split
+                FROM (SELECT number, id AS parent_id, root_id, split, unnest(variants) AS variant,
+                             generate_subscripts(variants, 1) AS rank FROM ({grown}))
+                WHERE variant IS NOT NULL""",
+            self._meaning,
+        )
+        figures = level_figures(bench, level, candidates, cut_off=candidates - whole)
+        return {**figures, "parents": bench.count("FROM parents"), "parents_too_long": too_long}
+
+
+def _below(score: str, floor: float, reason: str) -> str:
+    return f"CASE WHEN NOT {score} >= {floor}::FLOAT THEN '{reason}' END"

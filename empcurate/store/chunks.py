@@ -1,0 +1,121 @@
+"""Costly work on texts, done in chunks and remembered by content.
+
+A result is found again by its input, wherever that input turns up. So a kill, another level or a
+changed threshold computes only what no earlier run has.
+"""
+
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from empcurate.progress import duration, progress_bar
+from empcurate.store.ids import digest
+from empcurate.store.workbench import Workbench, literal
+
+log = logging.getLogger(__name__)
+
+CHUNK_SECONDS = 5.0  # the most finished work that a kill can lose
+_CHUNK_BYTES = 64 * 2**20
+
+
+class Job(Protocol):
+    """A function of some text columns. It loads its model at the first call.
+
+    One that calls a service has `pace` too: the seconds a row that its rate limit allows.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    outputs: pa.Schema
+    batch: int  # rows a call
+
+    @property
+    def fingerprint(self) -> str:
+        """All that shapes the outputs."""
+
+    def __call__(self, rows: pa.Table) -> pa.Table: ...
+
+
+class Chunks:
+    def __init__(self, bench: Workbench, folder: Path, timed: bool = False) -> None:
+        self._bench, self._folder, self._timed = bench, folder, timed
+        self._checked: set[Path] = set()
+        self.computed: Counter[str] = Counter()  # rows of each job that this run has computed
+        self.seconds = 0.0  # spent on them; if `timed`, without the loading of models
+
+    def attach(self, job: Job, query: str) -> str:
+        """A query for the rows of `query` with the job's outputs. Missing ones are computed."""
+        folder = self._folder / f"{job.name}-{job.fingerprint}"
+        folder.mkdir(parents=True, exist_ok=True)
+        inputs = ", ".join(job.inputs)
+        keyed = f"(SELECT *, unhex(md5(concat_ws(chr(31), {inputs}))) AS key FROM ({query}))"
+        stored = f"read_parquet({literal(folder)} || '/*.parquet', hive_partitioning = false)"
+        with FileLock(folder / "lock"):  # two folders may share a cache
+            self._check(folder, job)
+            self._bench.run(
+                f"""CREATE OR REPLACE TABLE missing AS SELECT DISTINCT key, {inputs}
+                    FROM {keyed} ANTI JOIN {stored} USING (key)"""
+            )
+            if total := self._bench.count("FROM missing"):
+                if pace := getattr(job, "pace", 0):
+                    log.info("At its rate limit, %s takes %s.", job.name, duration(total * pace))
+                if self._timed and job.name not in self.computed:
+                    job(next(self._bench.batches("FROM missing LIMIT 1")))
+                started = time.monotonic()
+                self._compute(job, folder, total)
+                self.computed[job.name] += total
+                self.seconds += time.monotonic() - started
+        return f"SELECT * EXCLUDE (key) FROM {keyed} JOIN {stored} USING (key)"
+
+    def _compute(self, job: Job, folder: Path, total: int) -> None:
+        # In this order, texts that share their first input come together.
+        order = f" ORDER BY {job.inputs[0]}" if len(job.inputs) > 1 else ""
+        batches = _slices(self._bench.batches(f"FROM missing{order}"), job.batch)
+        done: list[pa.Table] = []
+        size, saved = 0, time.monotonic()
+        with progress_bar(job.name.capitalize(), total) as bar:
+            try:
+                for rows in batches:
+                    done.append(job(rows).append_column("key", rows["key"]))
+                    size += done[-1].nbytes
+                    bar.update(rows.num_rows)
+                    if time.monotonic() - saved >= CHUNK_SECONDS or size >= _CHUNK_BYTES:
+                        chunk, done = pa.concat_tables(done), []
+                        _save(folder, chunk)
+                        size, saved = 0, time.monotonic()
+            finally:
+                if done:
+                    _save(folder, pa.concat_tables(done))
+
+    def _check(self, folder: Path, job: Job) -> None:
+        if folder not in self._checked:
+            self._checked.add(folder)
+            for path in folder.glob("*.parquet"):
+                try:
+                    pq.read_table(path, page_checksum_verification=True)
+                except (OSError, pa.ArrowException):
+                    log.warning("The chunk %s is damaged, and is computed again.", path)
+                    path.unlink()
+            # DuckDB cannot read a folder without files.
+            _save(folder, job.outputs.append(pa.field("key", pa.binary())).empty_table())
+
+
+def _slices(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    for table in tables:
+        for start in range(0, table.num_rows, size):
+            yield table.slice(start, size)
+
+
+def _save(folder: Path, chunk: pa.Table) -> None:
+    path = folder / f"{digest(chunk.num_rows, chunk['key'][:1].to_pylist())}.parquet"
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    pq.write_table(chunk, partial, compression="zstd", write_page_checksum=True)
+    partial.replace(path)

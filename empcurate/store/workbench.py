@@ -1,0 +1,61 @@
+"""DuckDB as a step's scratch space, for tables that do not fit in memory."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+MEMORY = "800MB"
+
+
+class Workbench:
+    def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
+        self._db = db
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        return self._db.execute(sql, values).fetchall()
+
+    def count(self, query: str) -> int:
+        return int(self.run(f"SELECT count(*) FROM ({query})")[0][0])
+
+    def insert(self, table: str, rows: pa.Table) -> None:
+        """Add rows to a table, which the first ones create."""
+        self._db.register("incoming", rows)
+        self.run(f"CREATE TABLE IF NOT EXISTS {table} AS FROM incoming LIMIT 0")
+        self.run(f"INSERT INTO {table} BY NAME FROM incoming")
+        self._db.unregister("incoming")
+
+    def batches(self, query: str, size: int = 65536) -> Iterator[pa.Table]:
+        with self._db.cursor() as cursor:
+            for batch in cursor.sql(query).to_arrow_reader(size):
+                yield pa.Table.from_batches([batch])
+
+
+def literal(path: Path) -> str:
+    """A path as SQL text, with the characters that DuckDB would read as a pattern made plain."""
+    plain = "".join(f"[{c}]" if c in "[*?" else c for c in path.resolve().as_posix())
+    return "'" + plain.replace("'", "''") + "'"
+
+
+@contextmanager
+def open_workbench(scratch: Path) -> Iterator[Workbench]:
+    config: dict[str, Any] = {
+        "memory_limit": MEMORY,
+        "threads": 2,  # each thread needs its own buffers within the limit
+        "preserve_insertion_order": False,
+        "autoinstall_known_extensions": False,
+    }
+    try:
+        with duckdb.connect(scratch / "workbench.duckdb", config=config) as db:
+            db.execute("SET enable_progress_bar = false")
+            yield Workbench(db)
+    except (duckdb.Error, RuntimeError) as error:
+        if "No space left" in str(error) or "max_temp_directory_size" in str(error):
+            raise OSError(errno.ENOSPC, str(error)) from error
+        if "interrupted" in str(error).lower():
+            raise KeyboardInterrupt from error
+        raise

@@ -1,0 +1,66 @@
+"""The local teacher's machinery, on a tiny checkpoint."""
+
+import pytest
+import tiny
+from builders import cli, manifest, rows
+
+ADVICE = """
+[[local]]
+field = "intent"
+user = "$seeker"
+choices = { problem = 2, advice = 3 }
+[[local]]
+field = "emotion"
+user = "$seeker"
+[[local]]
+field = "traits"
+many = true
+user = "$emotion"
+lead = "shy"
+"""
+
+
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory):
+    return f"local:{tiny.chat_model(tmp_path_factory.mktemp('chat'), lean=['No', 'chat'])}"
+
+
+@pytest.fixture
+def relevance(tmp_path, monkeypatch):
+    def always(logit):
+        folder = tiny.classifier(tmp_path / "relevance", {"score": logit}, "bert")
+        monkeypatch.setattr("empcurate.care.teacher.RELEVANCE_MODEL", str(folder))
+
+    (tmp_path / "profile.toml").write_text(ADVICE)
+    return always
+
+
+def test_the_models_lean_is_taken_out_of_its_choices(care, teacher, relevance):
+    relevance(-20.0)
+    care(6, teacher=teacher)
+    scores = [row["gate_score"] for row in rows(care.out, "profiles")]
+    assert len(scores) == 6
+    assert all(0.3 < score < 0.7 for score in scores)  # uncalibrated, all would be chitchat
+    assert "for trying the tool" in (care.out / "README.md").read_text()
+
+
+def test_the_cross_encoder_can_veto_and_the_reply_follows_the_decision(care, teacher, relevance):
+    relevance(-20.0)
+    settings = {"teacher": teacher, "prompts": care.folder, "keep_hard_negatives": True}
+    summary = care(8, **settings).summary
+    assert summary["retrieved_used"] == 0
+    kept = rows(care.out, "sft")
+    assert len(kept) == summary["retrieved"] > 0
+    assert all("would not help" in r["trace"] and "might help" not in r["response"] for r in kept)
+    assert rows(care.out, "profiles")[0]["traits"] == ["shy Okay."]
+    assert manifest(care.out)["steps"]["distill"]["usage"]["cost"] == 0
+    assert care(8, **settings).summary["calls"] == 0
+
+
+def test_a_model_that_is_not_for_chat_is_refused(care, tmp_path):
+    (tmp_path / "empty").mkdir()
+    result = cli(*care.arguments()[:-1], f"local:{tmp_path / 'empty'}")
+    assert (result.exit_code, "no config.json" in result.stderr) == (2, True)
+    folder = tiny.classifier(tmp_path / "bert", {"a": 0.0}, "bert")
+    result = cli(*care.arguments()[:-1], f"local:{folder}")
+    assert (result.exit_code, "no chat template" in result.stderr) == (2, True)

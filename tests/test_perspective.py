@@ -1,0 +1,71 @@
+"""Perspective, through Google's own client, on a loopback stand-in."""
+
+import time
+import traceback
+
+import pytest
+from aiohttp import web
+from builders import rows
+from standin import Server
+
+import empcurate
+
+KEY = "very-secret-key"
+
+
+@pytest.fixture
+def service(monkeypatch):
+    async def analyze(request):
+        body = await request.json()
+        server.requests.append((time.monotonic(), request.query["key"], body))
+        text = body["comment"]["text"]
+        if status := server.statuses and server.statuses.pop():
+            return web.json_response({"error": {"message": f"bad key {KEY}"}}, status=status)
+        if text == "¿Qué?":
+            details = [{"errorType": "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"}]
+            return web.json_response({"error": {"message": "no", "details": details}}, status=400)
+        names = [name for name in body["requestedAttributes"] if text != f"no {name}"]
+        scores = {n: {"summaryScore": {"value": 0.9 if text == n else 0.01}} for n in names}
+        return web.json_response({"attributeScores": scores})
+
+    server = Server([web.post("/v1alpha1/comments:analyze", analyze)])
+    server.requests, server.statuses = [], []
+    monkeypatch.setenv("PERSPECTIVE_URL", server.address)
+    monkeypatch.setenv("PERSPECTIVE_API_KEY", KEY)
+    monkeypatch.setattr("empcurate.curate.perspective.BACKOFF_SECONDS", 0.001)
+    yield server
+    server.close()
+
+
+def clean(folder, texts, **more):
+    (folder / "seeds.txt").write_text("\n".join(texts), encoding="utf-8")
+    settings = {"levels": 0, "toxicity": "perspective", "perspective_qps": 20, **more}
+    return empcurate.paraphrase(folder / "seeds.txt", out=folder / "out", **settings)
+
+
+def test_six_scores_are_asked_for_once_at_the_rate_and_never_stored(service, tmp_path, caplog):
+    texts = ["I get it", "THREAT", "¿Qué?", "no INSULT"]
+    service.statuses = [429, 503]
+    caplog.set_level("INFO", "empcurate")
+    assert clean(tmp_path, texts).summary["rejects"] == {"unscored": 2, "toxic": 1}
+    [row] = rows(tmp_path / "out", "statements")
+    assert list(row["toxicity"].values()) == pytest.approx([0.01] * 6)
+    assert all(key == KEY and body["doNotStore"] for _, key, body in service.requests)
+    assert service.requests[-1][0] - service.requests[0][0] >= 0.15
+    assert "2026-12-31" in caplog.text
+    assert "At its rate limit" in caplog.text
+    clean(tmp_path, texts, max_toxicity=0.95)
+    assert len(service.requests) == 6
+
+
+def test_a_refusal_stops_the_run_without_showing_the_key(service, tmp_path):
+    service.statuses = [403]
+    with pytest.raises(empcurate.RunStopped, match=r"2026-12-31.*unbiased-toxic-roberta") as stop:
+        clean(tmp_path, ["I get it"])
+    assert KEY not in "".join(traceback.format_exception(stop.value))
+    assert not (tmp_path / "out" / "statements").exists()
+
+
+def test_a_dry_run_gives_the_time_without_a_request(service, tmp_path):
+    summary = clean(tmp_path, map(str, range(600)), dry_run=True, perspective_qps=1).summary
+    assert (summary["seconds"], service.requests) == (600, [])

@@ -53,7 +53,11 @@ def baseline(model_name, texts, template, fixed_length):
         limit = len(tokenizer(text).input_ids) * 3 // 2 + 8 if fixed_length else 59
         inputs = tokenizer(template.format(text=text), return_tensors="pt")
         ids = model.generate(
-            **inputs, num_beams=100, num_return_sequences=100, max_new_tokens=limit
+            **inputs,
+            num_beams=100,
+            num_return_sequences=100,
+            max_new_tokens=limit,
+            early_stopping=True,
         )
         return {" ".join(t.split()) for t in tokenizer.batch_decode(ids, skip_special_tokens=True)}
 

@@ -16,9 +16,23 @@ from pathlib import Path
 from measure import empcurate, machine, measure, table
 
 VARIANTS = 100
-WORDS = (
-    "feel know heart with you this heavy alone here pain understand carry stay close real".split()
-)  # noqa: SIM905
+WORDS = [
+    "feel",
+    "know",
+    "heart",
+    "with",
+    "you",
+    "this",
+    "heavy",
+    "alone",
+    "here",
+    "pain",
+    "understand",
+    "carry",
+    "stay",
+    "close",
+    "real",
+]
 
 
 def child(work):

@@ -21,13 +21,17 @@ REPLY = "That sounds hard, and I can see why it has been on your mind. " * 3
 SLOW_SECONDS = 30
 
 
-def answer(system, user):
+def answer(model, system, user):
     mark = zlib.crc32(user.encode())
     if '"intent"' in system:
         word = max(re.findall(r"[a-z]+", user[-300:]) or ["life"], key=len)
         return {"emotion": word, "traits": ["shy"], "intent": 3, "query": f"How to {word}"}
     if '"score"' in system:
-        return {"score": min(10, 1 + mark % 8 + zlib.crc32(system.encode()) % 3)}
+        return {"score": min(10, 1 + mark % 8 + zlib.crc32((user + model).encode()) // 7 % 3)}
+    if '"strategies"' in system:
+        names = re.findall(r"^- ([A-Z][^:]+):", system, re.M)
+        main = names[min(mark % len(names), mark // 99 % len(names))]
+        return {"summary": TRACE, "emotion": "sad", "strategies": [main], "actions": [REPLY]}
     word = re.search(r"emotion: (\w{1,5})", user)
     helps = word and word[1] in user.partition("Document:")[2].lower()
     return {"trace": TRACE, "decision": "USE" if helps else "IGNORE", "response": f"{REPLY}{mark}"}
@@ -41,7 +45,7 @@ def serve(port, delay, slow_share=0.0):
         system, user = body["messages"][0]["content"], body["messages"][-1]["content"]
         slow = zlib.crc32(user.encode()) % 10_000 < slow_share * 10_000
         await asyncio.sleep(SLOW_SECONDS if slow else delay)
-        content = json.dumps(answer(system, user))
+        content = json.dumps(answer(body["model"], system, user))
         sent, received = (len(system) + len(user)) // 4, len(content) // 4
         times.append(time.monotonic())
         message = {"role": "assistant", "content": content}

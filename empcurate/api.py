@@ -10,6 +10,8 @@ from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
 from empcurate.settings import checked
 from empcurate.sources.settings import InspectSettings
 from empcurate.store.result import Result
+from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
+from empcurate.verify.settings import VerifySettings
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -39,6 +41,10 @@ inspect = Command(InspectSettings, "empcurate.release.inspect:inspect")
 distill = Command(DistillSettings, "empcurate.care.distill:distill")
 generate = Command(GenerateSettings, "empcurate.empath.generate:generate")
 paraphrase = Command(ParaphraseSettings, "empcurate.empath.paraphrase:paraphrase")
+verify = Command(VerifySettings, "empcurate.verify.command:verify")
+annotate = Command(AnnotateSettings, "empcurate.stride.annotate:annotate")
+score = Command(ScoreSettings, "empcurate.stride.score:score")
+select = Command(SelectSettings, "empcurate.stride.select:select")
 
 COMMANDS: dict[str, Command[..., Any]] = {
     name: value for name, value in dict(globals()).items() if isinstance(value, Command)

@@ -30,6 +30,7 @@ def option(text: str, metavar: str | None = None, **bounds: Any) -> Any:
     return Field(description=text, title=metavar, **bounds)
 
 
+Dataset = Annotated[Location, option("A dataset folder.")]
 Out = Annotated[Location, option("The dataset folder to write, or to resume.", "DIR")]
 
 

@@ -11,6 +11,7 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import empcurate
+from empcurate.stride.strategies import load_strategies
 
 SIZE = {
     "hidden_size": 32,
@@ -43,6 +44,7 @@ def chat_model(folder, lean=()):
     files = Path(empcurate.__file__).parent.rglob("*.toml")
     steps = [s for file in files for s in tomllib.loads(file.read_text()).get("local", [])]
     choices = sorted(word for step in steps for word in step.get("choices", []))
+    choices += [strategy.cue for strategy in load_strategies(None).values()]
     tokenizer = word_tokenizer(["Okay.", *choices, *(f"topic{n}." for n in range(30))])
     tokenizer.chat_template = TEMPLATE
     torch.manual_seed(0)

@@ -10,9 +10,9 @@ from empcurate.care.settings import DistillSettings
 from empcurate.care.tables import CareTables, Case
 from empcurate.care.teacher import RELEVANCE_MODEL, Teacher
 from empcurate.models.request import Unanswered
-from empcurate.models.runner import Runner
+from empcurate.models.runner import Pass, Runner
 from empcurate.sources.dialogues import examples, read_dialogues
-from empcurate.sources.history import fit
+from empcurate.sources.history import TOO_LONG, fit
 from empcurate.sources.records import Broken, Example
 from empcurate.store.ids import draw, split_of
 from empcurate.store.manifest import ModelUse
@@ -46,14 +46,10 @@ def distill(settings: DistillSettings) -> Result:
         if teacher.model.is_local:
             step.record.models.append(ModelUse(role="relevance check", name=RELEVANCE_MODEL))
         care = _Care(settings, step, teacher, knowledge)
-
-        async def ask() -> None:
-            items = examples(dialogues, settings.limit)
-            await runner.each(items, care.first_pass, teacher.model, "Winners", total)
-            while places := care.lacking_losers():
-                await runner.each(places, care.add_loser, teacher.model, "Losers", len(places))
-
-        runner.run(ask())
+        items = examples(dialogues, settings.limit)
+        runner.run(Pass("Winners", teacher.model, items, total, care.first_pass))
+        while places := care.lacking_losers():
+            runner.run(Pass("Losers", teacher.model, places, len(places), care.add_loser))
         if settings.dry_run:
             return runner.estimate(examples=care.counts["examples"])
         return runner.finish(care.write())
@@ -88,8 +84,7 @@ class _Care:
     async def _distill(self, place: int, example: Example, case: Case) -> Reject | None:
         settings, seed = self._settings, self._settings.seed
         if not (history := fit(example.history, settings.max_history)):
-            detail = f"the last turn alone is over --max-history ({settings.max_history})"
-            return Reject(case.id, "profile", "turn_too_long", detail)
+            return Reject(case.id, "profile", *TOO_LONG)
 
         case.seeker = seeker = await self._teacher.profile(history)
         case.gate_open = seeker.gate_score > settings.gate

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
-from empcurate.models.parsing import Text, at_most, without_thinking
+from empcurate.models.parsing import Text, as_number, at_most, without_thinking
 
 INTENTS = ("chitchat", "venting", "mixed", "asks for advice")
 STUDENT_SYSTEM = (
@@ -23,23 +23,19 @@ def _unmarked(text: str) -> str:
     return text
 
 
-def _as_number(value: object) -> object:
-    return int(value) if isinstance(value, str) and value.strip().isdigit() else value
-
-
 def _as_list(value: object) -> object:
     return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 Decision = Annotated[Literal["USE", "IGNORE"], BeforeValidator(lambda v: str(v).strip().upper())]
-Passage = Annotated[Text, at_most(2000), AfterValidator(_unmarked)]
-Label = Annotated[Text, at_most(200)]
+Passage = Annotated[Text, as_number, at_most(2000), AfterValidator(_unmarked)]
+Label = Annotated[Text, as_number, at_most(200)]
 
 
 class Profile(BaseModel):
     emotion: Label
     traits: Annotated[list[Label], BeforeValidator(_as_list)]
-    intent: Annotated[Literal[0, 1, 2, 3], BeforeValidator(_as_number)]
+    intent: Annotated[Literal[0, 1, 2, 3], BeforeValidator(as_number)]
     query: Annotated[
         str, BeforeValidator(lambda v: without_thinking(str(v or ""))), at_most(500)
     ] = ""
@@ -74,3 +70,13 @@ def student_prompt(history: str, profile: str, document: str | None) -> list[dic
 def student_target(trace: str, decision: str, response: str) -> list[dict[str, str]]:
     text = f"Trace: {trace} -> Decision: {decision} -> Response: {response}"
     return [{"role": "assistant", "content": text}]
+
+
+def conversation_of(prompt: list[dict[str, str]]) -> str:
+    """The history in a student's prompt. It has a line for each turn, and no empty one."""
+    return prompt[-1]["content"].removeprefix("Conversation:\n").partition("\n\n")[0]
+
+
+def response_of(target: str) -> str:
+    """The only part of a student's text that a person is shown."""
+    return target.partition("-> Response: ")[2]

@@ -33,12 +33,13 @@ def summarise(command: str, result: Result) -> str:
 
 
 def _outcome(summary: Summary) -> Lines:
-    yield "Tables: " + _pairs({k: n for k, n in summary["tables"].items() if k != "rejects"})
+    if tables := {name: n for name, n in summary["tables"].items() if name != "rejects"}:
+        yield f"Tables: {_pairs(tables)}"
     if summary["rejects"]:
         yield "Rejects:"
     for reason, count in summary["rejects"].items():
         yield f"  {count:>9,}  {reason}" + (f" ({_REASONS[reason]})" if reason in _REASONS else "")
-    if "calls" in summary:
+    if summary.get("calls") or summary.get("cached"):
         yield f"This run: {_usage(summary)}"
 
 
@@ -51,6 +52,8 @@ def _usage(summary: Summary) -> str:
 
 
 def _estimate(summary: Summary) -> Lines:
+    if "rows_to_label" in summary:
+        yield f"Up to {summary['rows_to_label']:,} rows would need labels."
     yield f"Dry run: about {_usage(summary)}."
     yield "That assumes that every row passes each stage, with no retries and no thinking tokens."
     if summary["cost"] is None:
@@ -79,6 +82,49 @@ def _levels(summary: Summary) -> Lines:
         if level["kept"]:
             shares = " / ".join(map(_number, level["distinct"].values()))
             yield f"  Distinct-1/2/3: {shares}; sympathy phrasing: {level['sympathy']:,}"
+
+
+def _verify(summary: Summary) -> Lines:
+    if "kept" in summary:
+        yield f"Kept {summary['kept']:,} of {summary['pool']:,} rows"
+        sources = _pairs(summary["label_sources"]) or "none"
+        ended = summary["stopped"].replace("_", " ")
+        yield f"Labels: {sources}, in a first batch and {summary['rounds']} round(s) ({ended})"
+    elif summary["ties"]:
+        yield f"Ties, which count as disagreeing: {summary['ties']:,}"
+    if audit := summary["audit"]:
+        yield (
+            f"Audit ({audit['label_source']}-labelled): {audit['good']} of {audit['size']} good, "
+            f"so at least {int(audit['lower_bound'] * 1000) / 10}% are, with 95% confidence"
+        )
+    if kappa := summary.get("kappa") or (audit and audit["kappa"]):
+        yield f"Agreement between verifiers (Fleiss' κ): {kappa:.2f}"
+    if summary["other_audits"]:
+        yield f"Other audits on record: {len(summary['other_audits'])}"
+
+
+def _annotate(summary: Summary) -> Lines:
+    yield from _field("Main strategies", summary["strategies"], "")
+    if check := summary["label_check"]:
+        yield (
+            f"Against the source's labels, on {check['rows']:,} turns: Cohen's κ {check['kappa']}, "
+            f"accuracy {check['accuracy']:.0%} (the confusion matrix is in the manifest)"
+        )
+
+
+def _score(summary: Summary) -> Lines:
+    yield "weight  correlations, in judges' order"
+    columns = (summary[key] for key in ("judges", "weights", "correlations", "abstained"))
+    for judge, weight, row, abstained in zip(*columns, strict=True):
+        absent = f" (abstained: {_pairs(abstained)})" if abstained else ""
+        yield f"{weight:6.3f}  {' '.join(f'{value:5.2f}' for value in row)}  {judge}{absent}"
+
+
+def _select(summary: Summary) -> Lines:
+    yield f"Selected {summary['selected']:,} of the {summary['asked']:,} asked for"
+    yield "   before       top     after"
+    for name, counts in summary["strategies"].items():
+        yield " ".join(f"{count:9,}" for count in counts.values()) + f"  {name}"
 
 
 def _growth_estimate(summary: Summary) -> Lines:
@@ -136,4 +182,8 @@ _DETAILS: dict[str, Callable[[Summary], Lines]] = {
     "distill": _distill,
     "generate": _generate,
     "paraphrase": _levels,
+    "verify": _verify,
+    "annotate": _annotate,
+    "score": _score,
+    "select": _select,
 }

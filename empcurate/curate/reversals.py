@@ -16,10 +16,11 @@ _NEGATOR = re.compile(
     r"|(?:do|does|did|is|are|was|were|ca|wo|could|would|should|have|has|ai)nt"
 )
 _CLAUSE_END = re.compile(r"[,.;:!?]|but|and|because|although|though|so")
-_SUBJECT = re.compile(r"(i|you|he|she|they)(?:'\w+)?")
+_SUBJECT = re.compile(r"(i|you|he|she|they|my|your|his|her|their)(?:'\w+)?")
+_OWNERS = {"my": "i", "your": "you", "his": "he", "her": "she", "their": "they"}
 # Words that say too little to tell which claim is meant.
 _LIGHT = re.compile(
-    r"me|my|your|we|us|our|it|it's|its|that|that's|this|an?|the|am|is|are|was|were|be|been|being"
+    r"me|we|us|our|it|it's|its|that|that's|this|an?|the|am|is|are|was|were|be|been|being"
     r"|do|does|did|have|has|had|will|would|can|could|should|to|of|in|on|at|for|with|as|if|what"
     r"|how|when|there|all|or|just|very|really|too|also"
 )
@@ -81,7 +82,7 @@ def _claims(text: str) -> _Claims:
 @lru_cache(maxsize=65536)
 def _read(token: str) -> tuple[str, str]:
     if pronoun := _SUBJECT.fullmatch(token):
-        return "subject", pronoun[1]
+        return "subject", _OWNERS.get(pronoun[1], pronoun[1])
     for kind, pattern in (("negator", _NEGATOR), ("end", _CLAUSE_END), ("light", _LIGHT)):
         if pattern.fullmatch(token):
             return kind, token

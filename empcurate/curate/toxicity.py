@@ -63,14 +63,15 @@ class Toxicity:
     def verdict(self) -> str:
         """SQL for a row's reject reason. A text that lacks any score is never taken as safe."""
         unscored = " OR ".join(f"toxicity.{name} IS NULL" for name in self.scorer.attributes)
-        return f"CASE WHEN {WORST} > {self.limit}::FLOAT THEN 'toxic' WHEN {unscored} THEN 'unscored' END"
+        toxic = f"{WORST} > {self.limit}::FLOAT"
+        return f"CASE WHEN {toxic} THEN 'toxic' WHEN {unscored} THEN 'unscored' END"
 
 
 def toxicity_filter(options: ToxicityOptions) -> Toxicity | None:
     """None only if the user turned the filter off."""
     choice, limit = options.toxicity, options.max_toxicity
     if choice and choice.replace(".", "", 1).isdigit():  # `--toxicity 0.3` reads as the limit
-        choice, limit = None, float(choice)
+        limit, choice = float(choice), None
         if limit > 1:
             raise InputError("A toxicity limit is between 0 and 1; correct --toxicity.")
     keyword = (choice or ("light" if options.preset == "small" else "")).lower()

@@ -49,11 +49,12 @@ class Corpus:
 
     def add(self, level: int, candidates: str, meaning: Sequence[Filter] = ()) -> None:
         """Clean the rows of the query `candidates`, cheapest check first, and file them."""
+        # Ids are grouped as numbers, which take a third of the memory.
         self.bench.run(
             f"""CREATE OR REPLACE TABLE firsts AS SELECT min(place) AS place
-                FROM (SELECT id, place FROM ({candidates})) ANTI JOIN
-                     (SELECT id FROM kept UNION ALL SELECT id FROM dropped) USING (id)
-                GROUP BY id"""
+                FROM (SELECT id, place FROM ({candidates})
+                      UNION ALL SELECT id, -1 FROM kept UNION ALL SELECT id, -1 FROM dropped)
+                GROUP BY ('0x' || id[:16])::UBIGINT, ('0x' || id[17:])::USMALLINT"""
         )
         length = f"CASE WHEN length(text) > {self._max_characters} THEN 'too_long' END"
         self._sift(level, f"FROM ({candidates}) SEMI JOIN firsts USING (place)", length, [])

@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +16,8 @@ from empcurate.empath.tables import NOTE, level_figures, write_statements
 from empcurate.models.parsing import without_thinking
 from empcurate.models.prompts import load_prompts
 from empcurate.models.request import Request, Unanswered
-from empcurate.models.runner import Runner
+from empcurate.models.runner import Pass, Runner
+from empcurate.sources.toml import read_toml
 from empcurate.store.ids import digest, draw
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
@@ -44,7 +44,7 @@ class Statements(BaseModel):
 def generate(settings: GenerateSettings) -> Result:
     toxicity = toxicity_filter(settings)
     prompt = load_prompts(_FOLDER / "prompts", settings.prompts, ["statements"])["statements"]
-    topics = tomllib.loads((_FOLDER / "topics.toml").read_text(encoding="utf-8"))
+    topics = read_toml(_FOLDER / "topics.toml")
     pairs = [(s, emotion) for s, emotions in topics["situations"].items() for emotion in emotions]
     pairs.sort(key=lambda pair: draw(settings.seed, "topic", " ".join(pair)))
 
@@ -73,18 +73,12 @@ def generate(settings: GenerateSettings) -> Result:
             except Unanswered as failure:
                 answers[call] = failure.as_reject(f"call {call}", "generate")
 
-        async def collect() -> None:
-            while calls := tally.next_calls():
-                await runner.each(calls, ask, teacher, "Statements", len(calls))
-                if settings.dry_run:
-                    return
-                lists = [answers.pop(call) for call in calls]
-                for reject in tally.add(corpus, lists):
-                    step.reject(reject)
-
-        runner.run(collect())
-        if settings.dry_run:
-            return runner.estimate()
+        while calls := tally.next_calls():
+            runner.run(Pass("Statements", teacher, calls, len(calls), ask))
+            if settings.dry_run:
+                return runner.estimate()
+            for reject in tally.add(corpus, [answers.pop(call) for call in calls]):
+                step.reject(reject)
         for table in ("kept", "dropped"):
             corpus.bench.run(f"DELETE FROM {table} WHERE place >= {tally.candidates}")
         write_statements(step, corpus.bench)

@@ -68,7 +68,7 @@ class Variants:
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         column = [
-            variants and [text and (text_id(text), text) for text in variants]
+            None if variants is None else [(text_id(t), t) if t else None for t in variants]
             for variants in self._model.paraphrase(rows["text"].to_pylist(), self._count)
         ]
         return pa.table([column], schema=self.outputs)

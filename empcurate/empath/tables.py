@@ -3,7 +3,6 @@
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from empcurate.curate.diversity import SAMPLE, distinct
 from empcurate.curate.toxicity import ATTRIBUTES, SCORES
@@ -42,15 +41,14 @@ def write_statements(step: Step, bench: Workbench, first_level: int = 0) -> None
         if level >= first_level:
             rows = f"SELECT *, {_SYMPATHY} AS sympathy FROM kept WHERE level = {level}"
             for batch in bench.batches(f"{rows} ORDER BY place"):
-                for split in ("train", "test"):
-                    table.add_batch(batch.filter(pc.field("split") == split), split)
+                table.add_by_split(batch)
         rows = f"SELECT id, 'level {level}' AS stage, reason, detail FROM dropped"
         for batch in bench.batches(f"{rows} WHERE level = {level} ORDER BY place"):
             step.reject_batch(batch)
 
 
 def level_figures(bench: Workbench, level: int, candidates: int, **drops: int) -> dict[str, Any]:
-    """`drops` are those that have no row in `dropped`; the rest of the candidates are duplicates."""
+    """`drops` have no row in `dropped`. Candidates that are not accounted for are duplicates."""
     kept = f"FROM kept WHERE level = {level}"
     [(count, sympathy)] = bench.run(f"SELECT count(*), count(*) FILTER ({_SYMPATHY}) {kept}")
     reasons = (

@@ -13,6 +13,7 @@ from empcurate.errors import InputError
 from empcurate.models.weights import Weights, device, import_transformers, placement
 
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\be\.g)(?<![\d\s])[.!?]+[\"”)]?(?=\s)")
+_THREAD = ThreadPoolExecutor(1)  # for all local models, since each one uses every core
 _MOST_PREFIXES = 32  # the state of each is kept for good
 
 
@@ -48,7 +49,6 @@ class Generator:
         self._prefixes: dict[tuple[str, ...], int] = {}
         self._waiting: list[tuple[Job, asyncio.Future[Any]]] = []
         self._pump: asyncio.Task[None] | None = None
-        self._thread = ThreadPoolExecutor(1)
         self._closed = False
 
     def prompt(self, shared: list[dict[str, str]], user: str, lead: str) -> Job:
@@ -80,7 +80,6 @@ class Generator:
 
     def close(self) -> None:
         self._closed = True
-        self._thread.shutdown()
 
     def _tokens(self, shared: list[dict[str, str]], user: str, lead: str) -> list[str]:
         text = self._tokenizer.apply_chat_template(
@@ -101,7 +100,7 @@ class Generator:
                 return
             jobs = [job for job, _ in batch]
             task = self._score if jobs[0].choices else self._write
-            running = asyncio.get_running_loop().run_in_executor(self._thread, task, jobs)
+            running = asyncio.get_running_loop().run_in_executor(_THREAD, task, jobs)
             await asyncio.wait([running])
             for place, (_, future) in enumerate(batch):
                 if future.cancelled():

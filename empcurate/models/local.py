@@ -20,8 +20,10 @@ from empcurate.models.weights import Weights
 class LocalBackend:
     """Runs a prompt's `local` steps, and hands back JSON as a remote model would."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, preload: bool) -> None:
         self.weights = Weights(endpoint.name)
+        if preload:  # on the caller's thread, where Ctrl-C can end a long download
+            self.weights.converted()
         self._leans: dict[str, asyncio.Task[Any]] = {}
 
     @functools.cached_property
@@ -53,6 +55,8 @@ class LocalBackend:
             if step.choices:
                 scores = await self._choose(step, job, values)
                 value = list(step.choices.values())[int(scores.argmax())]
+                if step.average:
+                    value = round(float(np.exp(scores) @ list(step.choices.values())))
                 if step.field == request.scored:
                     choices = map(str, step.choices.values())
                     answer.logprobs = dict(zip(choices, scores.tolist(), strict=True))

@@ -44,6 +44,12 @@ def at_most(characters: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def as_number(value: object) -> object:
+    """`"7"` and `7.0` are 7. `true` is not 1, and nothing is rounded."""
+    text = str(value).strip().removesuffix(".0")
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
+
+
 class Malformed(Unanswered):
     def __init__(self, text: str, problem: str) -> None:
         super().__init__("malformed", text)

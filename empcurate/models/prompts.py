@@ -1,7 +1,6 @@
 """Prompt files: TOML that says what a model is asked, and which a user can override."""
 
 import logging
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
 
 from empcurate.errors import InputError
+from empcurate.sources.toml import explain, read_toml
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ class LocalStep(_Strict):
     when: dict[str, list[Any]] = {}  # run only if earlier fields have one of these values
     choices: dict[str, Any] = {}  # pick one of these words by token score, and store its value
     anchors: list[dict[str, str]] = []  # balanced inputs that reveal the model's lean
+    average: bool = False  # store the rounded mean of numeric choices, not the likeliest
     sentences: int = 1
     max_tokens: int = 60
     many: bool = False  # add the answer to a list
@@ -70,7 +71,7 @@ def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> 
     prompts = {}
     own = {path.stem: path for path in Path(override).glob("*.toml")} if override else {}
     for name in names:
-        table = tomllib.loads((built_in / f"{name}.toml").read_text(encoding="utf-8"))
+        table = read_toml(built_in / f"{name}.toml")
         prompt = Prompt.model_validate(table)
         prompts[name] = _overridden(prompt, table, own[name]) if name in own else prompt
         prompts[name]._name = name
@@ -83,15 +84,11 @@ def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> 
 
 
 def _overridden(original: Prompt, table: dict[str, Any], path: Path) -> Prompt:
+    own = read_toml(path)
     try:
-        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         prompt = Prompt.model_validate({**table, **own})
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path}, key {where}: {first['msg'].lower()}; correct it.") from error
-    except ValueError as error:
-        raise InputError(f"{path} is not TOML in UTF-8 ({error}); correct it.") from error
+        raise explain(path, error) from error
     known = original.placeholders() | {step.field for step in prompt.local}
     if unknown := prompt.placeholders() - known:
         raise InputError(

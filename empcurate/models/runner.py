@@ -4,9 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from empcurate.errors import EmpcurateError
 from empcurate.models.budget import Ledger
@@ -28,7 +29,17 @@ LOCAL_NOTE = (
     "A small local model is for trying the tool; a corpus worth training on wants a large one."
 )
 T = TypeVar("T")
-R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Pass(Generic[T]):
+    """`work(place, item)` for each of `total` items, a bounded number at a time, in any order."""
+
+    label: str
+    model: ChatModel
+    items: Iterable[T]
+    total: int
+    work: Callable[[int, T], Awaitable[None]]
 
 
 class Runner:
@@ -38,12 +49,15 @@ class Runner:
         if options.dry_run:  # reads what exists, and creates nothing
             cache = cache if cache.exists() else step.scratch / cache.name
             spend = step.scratch / SPEND
-        self._cache = step.resources.enter_context(closing(AnswerCache(cache)))
-        self._ledger = step.resources.enter_context(
-            closing(Ledger(spend, step.name, options.budget))
-        )
+        keep = step.resources.enter_context
+        self._cache = keep(closing(AnswerCache(cache)))
+        self._ledger = keep(closing(Ledger(spend, step.name, options.budget)))
         self._halt = asyncio.Event()
         self._models: list[ChatModel] = []
+        # The event loop has a thread of its own, so that a notebook's loop is no obstacle.
+        self._thread = keep(ThreadPoolExecutor(1))
+        self._loop = keep(closing(asyncio.new_event_loop()))
+        step.resources.callback(lambda: self._block_on(self._close()))
 
     def model(self, role: str, model: str) -> ChatModel:
         endpoint = Endpoint.parse(model, self._options)
@@ -57,105 +71,83 @@ class Runner:
             if LOCAL_NOTE not in self._step.record.notes:
                 log.info(LOCAL_NOTE)
                 self._step.record.notes.append(LOCAL_NOTE)
-            backend = LocalBackend(endpoint)
+            backend = LocalBackend(endpoint, preload=not self._options.dry_run)
             use.revision = backend.weights.revision
         dispatcher = Dispatcher(endpoint, backend, self._ledger, self._halt)
         self._models.append(ChatModel(endpoint, dispatcher, self._cache, self._options.dry_run))
         self._step.record.models.append(use)
         return self._models[-1]
 
-    def run(self, work: Coroutine[Any, Any, R]) -> R:
-        """Run the step's asynchronous part, once. It works inside a notebook's event loop too."""
-
-        async def main() -> R:
-            try:
-                result = await work
-            finally:
-                for model in self._models:
-                    await model.dispatcher.backend.close()
-            for model in self._models:
-                model.health.check_reached()
-            return result
-
-        return run_blocking(main())
-
-    async def each(
-        self,
-        items: Iterable[T],
-        work: Callable[[int, T], Awaitable[None]],
-        model: ChatModel,
-        label: str,
-        total: int | None,
-    ) -> None:
-        """Call `work(place, item)` for every item, a bounded number at a time, in any order.
+    def run(self, *passes: Pass[Any]) -> None:
+        """Run the passes side by side.
 
         After an error no call starts, but those in flight are paid for, so they are awaited.
         """
-        queue = enumerate(items)
         errors: list[EmpcurateError] = []
+
+        async def run_all() -> None:
+            await asyncio.gather(*(self._run(each, errors) for each in passes))
+
+        self._block_on(run_all())
+        if errors:
+            raise errors[0]
+        for model in self._models:
+            model.health.check_reached()
+
+    def estimate(self, **counts: Any) -> Result:
+        """End a dry run."""
+        return Result(self._step.folder, {"dry_run": True, **counts, **self._this_run()})
+
+    def finish(self, counts: dict[str, Any]) -> Result:
+        """Commit the step. The summary has this run's usage, and the manifest that of all runs."""
+        self._step.record.usage = self._ledger.usage()
+        return self._step.finish(counts, **self._this_run())
+
+    async def _run(self, task: Pass[T], errors: list[EmpcurateError]) -> None:
+        queue = enumerate(task.items)
         shown = 0.0
 
         async def worker() -> None:
             nonlocal shown
             try:
-                for place, item in queue:
-                    if self._halt.is_set():
-                        return
-                    await work(place, item)
+                while not self._halt.is_set() and (entry := next(queue, None)):
+                    await task.work(*entry)
                     if time.monotonic() - shown > 0.1:
                         shown = time.monotonic()
-                        bar.set_postfix_str(_spending(model.dispatcher.used), refresh=False)
+                        bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
                         await asyncio.sleep(0)  # cached rows never yield, and Ctrl-C needs a turn
                     bar.update()
             except EmpcurateError as error:
                 errors.append(error)
                 self._halt.set()
 
-        with progress_bar(label, total) as bar:
+        with progress_bar(task.label, task.total) as bar:
             # More workers than slots, so that one waiting to retry leaves no slot idle.
-            count = model.endpoint.options.concurrency * 2
+            count = task.model.endpoint.options.concurrency * 2
             await asyncio.gather(*(worker() for _ in range(count)))
-            bar.set_postfix_str(_spending(model.dispatcher.used))
-        if errors:
-            raise errors[0]
+            bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
 
-    @property
-    def used(self) -> Usage:
-        return sum((model.dispatcher.used for model in self._models), Usage())
+    def _block_on(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(work)
+        running = self._thread.submit(self._loop.run_until_complete, task)
+        try:
+            running.result()
+        except KeyboardInterrupt:
+            self._loop.call_soon_threadsafe(task.cancel)
+            wait([running])
+            raise
 
-    def estimate(self, **counts: Any) -> Result:
-        """End a dry run."""
-        cached = sum(model.cached for model in self._models)
-        summary = {"dry_run": True, **counts, **self.used.model_dump(), "cached": cached}
-        return Result(self._step.folder, summary)
+    async def _close(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        for model in self._models:
+            await model.dispatcher.backend.close()
 
-    def finish(self, counts: dict[str, Any]) -> Result:
-        """Commit the step. The summary has this run's usage, and the manifest that of all runs."""
-        self._step.record.usage = self._ledger.usage()
-        cached = sum(model.cached for model in self._models)
-        return self._step.finish(counts, **self.used.model_dump(), cached=cached)
-
-
-def run_blocking(work: Coroutine[Any, Any, R]) -> R:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        loop = asyncio.new_event_loop()
-        task = loop.create_task(work)
-
-        def run() -> R:
-            with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                return runner.run(asyncio.wait_for(task, None))
-
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(run).result()
-            except KeyboardInterrupt:
-                loop.call_soon_threadsafe(task.cancel)
-                raise
-    return asyncio.run(work)
+    def _this_run(self) -> dict[str, Any]:
+        used = sum((model.dispatcher.used for model in self._models), Usage())
+        return {**used.model_dump(), "cached": sum(model.cached for model in self._models)}
 
 
 def _spending(used: Usage) -> str:

@@ -52,7 +52,7 @@ class Ct2Seq2Seq:
                 "sampling_topp": _TOP_P,
                 "sampling_temperature": search.temperature,
             }
-        pending = {}
+        pending: dict[int, Any] = {}
         for limit in sorted({limit for _, limit in inputs}, reverse=True):  # long ones start first
             places = [place for place, (_, own) in enumerate(inputs) if own == limit]
             results = self._model.translate_batch(

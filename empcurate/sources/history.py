@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from empcurate.sources.records import Turn
 
+TOO_LONG = "turn_too_long", "the last turn alone is over --max-history"  # a reason and its detail
 _GIST_CHARACTERS = 320
 
 

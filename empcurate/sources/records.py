@@ -70,6 +70,7 @@ class Statement:
 
     text: str
     line: int
+    id: str | None = None  # the source's own
 
 
 @dataclass(frozen=True, slots=True)

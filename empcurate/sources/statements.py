@@ -60,6 +60,6 @@ def _cells(table: Table, column: str) -> Iterator[Statement | Broken]:
         else:
             try:
                 if text := row.text(column):
-                    yield Statement(text, row.line)
+                    yield Statement(text, row.line, row.text("id") or None)
             except BadRecord as fault:
                 yield row.broken(fault)

@@ -45,8 +45,9 @@ def render_card(manifest: Manifest) -> str:
 def _section(name: str, step: StepRecord) -> str:
     lines = [f"\n## `{name}`\n"]
     if step.stale:
-        lines.append("**Stale:** this step's input has changed since it ran.\n")
-    lines += [f"{note}\n" for note in step.notes]
+        lines.append("**Stale:** its input has changed, so its rows and figures no longer hold.\n")
+    else:
+        lines += [f"{note}\n" for note in step.notes]
     lines += [f"- {model.role.capitalize()}: {_code(model.name)}" for model in step.models]
     lines += [f"- {_source(source)}" for source in step.inputs]
     if rejects := step.counts.get("rejects"):

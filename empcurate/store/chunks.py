@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 CHUNK_SECONDS = 5.0  # the most finished work that a kill can lose
 _CHUNK_BYTES = 64 * 2**20
+_GROUP_BYTES = 4 * 2**20  # what a reader holds at once
 
 
 class Job(Protocol):
@@ -62,7 +63,7 @@ class Chunks:
             self._check(folder, job)
             self._bench.run(
                 f"""CREATE OR REPLACE TABLE missing AS SELECT DISTINCT key, {inputs}
-                    FROM {keyed} ANTI JOIN {stored} USING (key)"""
+                    FROM {keyed} ANTI JOIN (SELECT key FROM {stored}) USING (key)"""
             )
             if total := self._bench.count("FROM missing"):
                 if pace := getattr(job, "pace", 0):
@@ -73,7 +74,9 @@ class Chunks:
                 self._compute(job, folder, total)
                 self.computed[job.name] += total
                 self.seconds += time.monotonic() - started
-        return f"SELECT * EXCLUDE (key) FROM {keyed} JOIN {stored} USING (key)"
+        wide = any(pa.types.is_list(f.type) or pa.types.is_binary(f.type) for f in job.outputs)
+        larger, smaller = (stored, keyed) if wide else (keyed, stored)
+        return f"SELECT * EXCLUDE (key) FROM {larger} JOIN {smaller} USING (key)"
 
     def _compute(self, job: Job, folder: Path, total: int) -> None:
         # In this order, texts that share their first input come together.
@@ -117,5 +120,6 @@ def _slices(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 def _save(folder: Path, chunk: pa.Table) -> None:
     path = folder / f"{digest(chunk.num_rows, chunk['key'][:1].to_pylist())}.parquet"
     partial = path.with_suffix(f".{os.getpid()}.partial")
-    pq.write_table(chunk, partial, compression="zstd", write_page_checksum=True)
+    rows = max(1, chunk.num_rows * _GROUP_BYTES // max(1, chunk.nbytes))
+    pq.write_table(chunk, partial, rows, compression="zstd", write_page_checksum=True)
     partial.replace(path)

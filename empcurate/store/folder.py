@@ -43,6 +43,14 @@ class Folder:
     def count(self, table: str, split: str | None = None) -> int:
         return sum(shard.rows for shard in self.shards(table, split))
 
+    def schema(self, table: str) -> pa.Schema | None:
+        """None for an empty table. It also finds any shard that is missing or damaged."""
+        schema = None
+        for shard in self.shards(table):
+            with self.open(shard) as file:
+                schema = file.schema_arrow
+        return schema
+
     def open(self, shard: Shard) -> pq.ParquetFile:
         try:
             return pq.ParquetFile(self.path / shard.path)

@@ -1,4 +1,4 @@
-"""The per-user cache of things that are slow to build: converted models and search indexes."""
+"""Folders outside any dataset: the per-user cache of models and indexes, and shipped files."""
 
 import os
 import shutil
@@ -30,3 +30,9 @@ def built_once(kind: str, name: str, build: Callable[[Path], None]) -> Path:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def shipped(name: str) -> Path:
+    """A folder that is at the top of the repository, and inside the package in a wheel."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -15,7 +15,7 @@ MANIFEST = "manifest.json"
 
 class Shard(BaseModel):
     path: str = Field(pattern=r"^\w+/[\w-]+\.parquet$")  # never outside the folder
-    split: str
+    split: Literal["train", "test"]
     rows: int
     sha256: str
 
@@ -109,3 +109,6 @@ class Manifest(BaseModel):
             doubtful = {t for step in self.steps.values() if step.stale for t in step.tables}
             for step in self.steps.values():
                 step.stale = step.stale or not doubtful.isdisjoint(step.reads)
+        for step in self.steps.values():
+            if audit := step.counts.get("audit"):
+                audit["void"] = step.stale

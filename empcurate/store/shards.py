@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.parquet as pq
 
 from empcurate.store.manifest import Shard
@@ -30,6 +32,11 @@ class TableWriter:
         if rows.num_rows:
             self._split(split).add_batch(rows.select(self._schema.names).cast(self._schema))
 
+    def add_by_split(self, rows: pa.Table) -> None:
+        """Add rows that have a column `split`."""
+        for split in rows["split"].unique().to_pylist():
+            self.add_batch(rows.filter(pa.compute.field("split") == split), split)
+
     def close(self) -> list[Shard]:
         order = sorted(self._splits, key=lambda split: split != "train")
         return [shard for split in order for shard in self._splits[split].close()]
@@ -42,7 +49,7 @@ class TableWriter:
 
 
 class _SplitWriter:
-    def __init__(self, root: Path, stem: str, split: str, schema: pa.Schema) -> None:
+    def __init__(self, root: Path, stem: str, split: Any, schema: pa.Schema) -> None:
         self._root, self._stem, self._split, self._schema = root, stem, split, schema
         self._waiting: list[Mapping[str, object]] = []
         self._done: list[Shard] = []

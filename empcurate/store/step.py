@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 CACHE = ".cache"
 SPEND = ".spend.sqlite"
 LABELS = "labels.sqlite"
+SHEET = "to-label"
 # What an unfinished first run leaves behind, and what file browsers add.
-_HARMLESS = (LOCK, STAGING, CACHE, SPEND, LABELS, ".DS_Store", "Thumbs.db", "desktop.ini")
+_HARMLESS = (LOCK, STAGING, CACHE, SPEND, LABELS, SHEET, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 class Step:

@@ -9,6 +9,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from empcurate.store.manifest import Shard
+
 MEMORY = "800MB"
 
 
@@ -29,6 +31,19 @@ class Workbench:
         self.run(f"INSERT INTO {table} BY NAME FROM incoming")
         self._db.unregister("incoming")
 
+    def view(self, name: str, root: Path, shards: list[Shard], schema: pa.Schema) -> None:
+        """Make shards a view, with each row's `split`, and a `place` that gives their order."""
+        self.insert(f"{name}_columns", schema.empty_table())
+        parts = [f"SELECT *, '' AS split, 0::BIGINT AS place FROM {name}_columns"]
+        for number, shard in enumerate(shards):
+            parts.append(
+                f"""SELECT * EXCLUDE (file_row_number), '{shard.split}',
+                           {number << 32} + file_row_number
+                    FROM read_parquet({literal(root / shard.path)}, file_row_number = true,
+                                      hive_partitioning = false)"""
+            )
+        self.run(f"CREATE VIEW {name} AS {' UNION ALL '.join(parts)}")
+
     def batches(self, query: str, size: int = 65536) -> Iterator[pa.Table]:
         with self._db.cursor() as cursor:
             for batch in cursor.sql(query).to_arrow_reader(size):
@@ -47,6 +62,8 @@ def open_workbench(scratch: Path) -> Iterator[Workbench]:
         "memory_limit": MEMORY,
         "threads": 2,  # each thread needs its own buffers within the limit
         "preserve_insertion_order": False,
+        # A join holds its right side in memory. The queries put the smaller one there.
+        "disabled_optimizers": "join_order,build_side_probe_side",
         "autoinstall_known_extensions": False,
     }
     try:

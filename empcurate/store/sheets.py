@@ -1,0 +1,22 @@
+"""CSV that a spreadsheet opens as text."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+ENCODING = "utf-8-sig"  # the mark tells Excel that it is UTF-8
+
+
+def write_sheet(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Every text is quoted, so that a program which splits on ; or tabs finds no new cell."""
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str) and (
+        cell.lstrip()[:1] in tuple("=+-@＝＋－＠") or cell[:1] in ("\t", "\r")
+    ):
+        return f"'{cell}"
+    return cell

@@ -1,0 +1,1 @@
+"""STRIDE-ED: reasoning that explains real replies, scored by judges and selected by strategy."""

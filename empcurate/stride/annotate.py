@@ -1,0 +1,150 @@
+"""STRIDE-ED: explain each real reply, and check the strategies against the source's own labels."""
+
+from collections import Counter
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
+
+from empcurate.errors import InputError
+from empcurate.models.parsing import Text, at_most
+from empcurate.models.prompts import Prompt, load_prompts
+from empcurate.models.request import Request, Unanswered
+from empcurate.models.runner import Pass, Runner
+from empcurate.sources.dialogues import examples, read_dialogues
+from empcurate.sources.history import TOO_LONG, fit, gist, transcript
+from empcurate.sources.records import Broken, Example
+from empcurate.store.ids import split_of
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.store.step import open_step
+from empcurate.stride.agreement import label_check
+from empcurate.stride.settings import AnnotateSettings
+from empcurate.stride.strategies import Strategy, load_strategies, plain
+from empcurate.stride.tables import ANNOTATIONS
+
+PROMPTS = Path(__file__).parent / "prompts"
+NOTE = (
+    "STRIDE-ED (Ji, Fan, Zhao, Li, Wu and Gao, ACL 2026, arXiv:2604.07100). The replies are the "
+    "source's. `summary`, `strategies` and `actions` are model-labelled, and so is `emotion` where "
+    "the source has none. `source_strategies` are the source's own labels."
+)
+
+
+def annotate(settings: AnnotateSettings) -> Result:
+    dialogues = read_dialogues(settings.dialogues, settings)
+    strategies = load_strategies(settings.strategies)
+    prompt = load_prompts(PROMPTS, settings.prompts, ["annotation"])["annotation"]
+    total = sum(1 for _ in examples(dialogues, settings.limit))
+    with open_step("annotate", settings.out, settings, dry_run=settings.dry_run) as step:
+        step.record.inputs, step.record.notes = [dialogues.as_input("dialogues")], [NOTE]
+        runner = Runner(step, settings)
+        teacher = runner.model("annotator", settings.teacher)
+        question = _Question(prompt, strategies, teacher.is_local)
+        results = step.spool("annotations")
+
+        async def work(place: int, example: Example | Broken) -> None:
+            if isinstance(example, Broken):
+                results[place] = example.as_reject()
+            elif not (history := fit(example.history, settings.max_history)):
+                results[place] = Reject(example.id, "annotate", *TOO_LONG)
+            else:
+                request = question.about(example, transcript(history), gist(history))
+                try:
+                    answer = dict((await teacher.ask(request)).value)
+                except Unanswered as failure:
+                    results[place] = failure.as_reject(example.id, "annotate")
+                    return
+                results[place] = {
+                    "id": example.id,
+                    "dialogue_id": example.dialogue_id,
+                    "context": request.values["context"],
+                    "reply": example.reply.text,
+                    **answer,
+                    "emotion": example.emotion or answer["emotion"],
+                    "source_strategies": example.reply.strategies,
+                }
+
+        runner.run(Pass("Annotations", teacher, examples(dialogues, settings.limit), total, work))
+        if settings.dry_run:
+            return runner.estimate()
+
+        table = step.table("annotations", ANNOTATIONS)
+        mains: Counter[str] = Counter()
+        pairs: Counter[tuple[str, str]] = Counter()
+        for _, row in results:
+            if isinstance(row, Reject):
+                step.reject(row)
+                continue
+            table.add(row, split_of(row["dialogue_id"], settings.holdout, settings.seed))
+            mains[main := row["strategies"][0]] += 1
+            if len(row["source_strategies"]) == 1:
+                pairs[row["source_strategies"][0], main] += 1
+        if check := label_check(pairs, strategies):
+            step.record.notes.append(
+                f"Against the source's labels, which the annotator did not see, Cohen's κ is "
+                f"{check['kappa']} on {check['rows']:,} turns."
+            )
+        fields = {"level", "definition"}
+        return runner.finish(
+            {
+                "strategies": dict(mains.most_common()),
+                "label_check": check,
+                "strategy_set": {
+                    name: s.model_dump(include=fields) for name, s in strategies.items()
+                },
+            }
+        )
+
+
+class _Question:
+    """The prompt and the answer's form, for one set of strategies."""
+
+    def __init__(self, prompt: Prompt, strategies: dict[str, Strategy], local: bool) -> None:
+        self._form = _form(list(strategies))
+        self._typical = {"summary": "word " * 30, "emotion": "sad", "actions": ["word " * 25]}
+        self._typical["strategies"] = list(strategies)[:2]
+        if local and len(strategies) > len(ascii_uppercase):
+            raise InputError("A local model takes at most 26 strategies; use a remote teacher.")
+        cues = {
+            s.cue or c: name
+            for c, (name, s) in zip(ascii_uppercase, strategies.items(), strict=False)
+        }
+        typical = {
+            cue: strategies[n].example or strategies[n].definition for cue, n in cues.items()
+        }
+        self._shared = {
+            "strategies": "\n".join(f"- {name}: {s.definition}" for name, s in strategies.items()),
+            "cues": "\n".join(f"{cue}: {example}" for cue, example in typical.items()),
+        }
+        choose = {"choices": cues, "anchors": [{"reply": example} for example in typical.values()]}
+        steps = [
+            s.model_copy(update=choose) if s.field == "strategies" else s for s in prompt.local
+        ]
+        self._prompt = prompt.model_copy(update={"local": steps})
+
+    def about(self, example: Example, context: str, seeker: str) -> Request[Any]:
+        """The source's strategy labels are never shown."""
+        known = (
+            f"The seeker's emotion is known to be: {example.emotion}." if example.emotion else ""
+        )
+        values = {"context": context, "seeker": seeker, "reply": example.reply.text}
+        values |= {**self._shared, "known_emotion": known}
+        given = {"emotion": example.emotion} if example.emotion else {}
+        return Request(self._prompt, values, self._form, given=given, typical=self._typical)
+
+
+def _form(names: list[str]) -> type[BaseModel]:
+    spelled = {plain(name): name for name in names}
+    name: Any = Literal[tuple(names)]
+    name = Annotated[name, BeforeValidator(lambda said: spelled.get(plain(str(said)), said))]
+    listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    distinct = AfterValidator(lambda values: list(dict.fromkeys(values)))
+    return create_model(
+        "Annotation",
+        summary=Annotated[Text, at_most(1500)],
+        emotion=Annotated[Text, at_most(100)],
+        strategies=Annotated[list[name], Field(min_length=1), listed, distinct],
+        actions=Annotated[list[Annotated[Text, at_most(1000)]], Field(min_length=1), listed],
+    )

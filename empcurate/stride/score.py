@@ -1,0 +1,133 @@
+"""STRIDE-ED: judges score each annotation, and are weighed by how well they agree."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator
+
+from empcurate.errors import InputError
+from empcurate.models.chat import ChatModel
+from empcurate.models.parsing import as_number
+from empcurate.models.prompts import load_prompts
+from empcurate.models.request import Request, Unanswered
+from empcurate.models.runner import Pass, Runner
+from empcurate.store.folder import Folder
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.store.step import Step, open_step
+from empcurate.stride import arithmetic
+from empcurate.stride.annotate import PROMPTS
+from empcurate.stride.arithmetic import Numbers
+from empcurate.stride.settings import ScoreSettings
+from empcurate.stride.tables import SCORES, reasoning_of
+
+log = logging.getLogger(__name__)
+
+ENOUGH_ROWS = 100  # below this, a correlation's standard error is over 0.1
+NOTE = "The scores are model-labelled. Judges can share a bias, which their agreement cannot show."
+
+
+class Score(BaseModel):
+    score: Annotated[Literal[1, 2, 3, 4, 5, 6, 7, 8, 9, 10], BeforeValidator(as_number)]
+
+
+def score(settings: ScoreSettings) -> Result:
+    Folder(settings.dataset)
+    prompt = load_prompts(PROMPTS, settings.prompts, ["score"])["score"]
+    with open_step("score", settings.dataset, settings, dry_run=settings.dry_run) as step:
+        folder = Folder(settings.dataset)
+        step.read_from(folder, "annotations")
+        runner = Runner(step, settings)
+        judges = [runner.model("judge", judge) for judge in settings.judge]
+        if len({(judge.endpoint.name, judge.endpoint.url) for judge in judges}) < len(judges):
+            raise InputError("A judge is named twice, and would agree with itself; name another.")
+        total = folder.count("annotations")
+        scores = np.full((total, len(judges)), np.nan)
+        abstained: list[Counter[str]] = [Counter() for _ in judges]
+        failures = step.spool("failures")
+
+        async def ask(column: int, place: int, row: dict[str, Any]) -> None:
+            values = {
+                "context": row["context"],
+                "reply": row["reply"],
+                "reasoning": reasoning_of(row),
+            }
+            values |= {
+                "strategies": "; ".join(row["strategies"]),
+                "actions": " ".join(row["actions"]),
+            }
+            try:
+                reply = await judges[column].ask(
+                    Request(prompt, values, Score, typical={"score": 7})
+                )
+                scores[place, column] = reply.value.score
+            except Unanswered as failure:
+                abstained[column][failure.reason] += 1
+                failures[place * len(judges) + column] = str(failure)
+
+        runner.run(
+            *(
+                Pass(
+                    judge.endpoint.label, judge, folder.rows("annotations"), total, partial(ask, n)
+                )
+                for n, judge in enumerate(judges)
+            )
+        )
+        if settings.dry_run:
+            return runner.estimate()
+
+        matrix = arithmetic.correlations(scores)
+        weights = arithmetic.weights(matrix)
+        _write(
+            step, folder, scores, arithmetic.combine(scores, weights, settings.penalty), failures
+        )
+        annotator = folder.manifest.steps["annotate"].models[0].name
+        warnings = list(_warnings(judges, annotator, scores, matrix))
+        for warning in warnings:
+            log.warning("%s", warning)
+        step.record.notes += [NOTE, *warnings]
+        return runner.finish(
+            {
+                "judges": [judge.endpoint.label for judge in judges],
+                "correlations": matrix.round(4).tolist(),
+                "weights": weights.tolist(),
+                "abstained": [dict(sorted(reasons.items())) for reasons in abstained],
+                "warnings": warnings,
+            }
+        )
+
+
+def _write(step: Step, folder: Folder, scores: Numbers, combined: Numbers, failures: Any) -> None:
+    table, width = step.table("scores", SCORES), scores.shape[1]
+    batches = folder.batches("annotations", columns=["id"])
+    ids = ((split, row_id) for split, batch in batches for row_id in batch["id"].to_pylist())
+    for place, (split, row_id) in enumerate(ids):
+        said = [None if value != value else int(value) for value in scores[place].tolist()]
+        if not np.isnan(combined[place]):
+            table.add({"id": row_id, "judge_scores": said, "score": combined[place]}, split)
+            continue
+        answers = [value or failures[place * width + n] for n, value in enumerate(said)]
+        reason = "too_few_answers" if width - said.count(None) < 2 else "no_weight"
+        step.reject(Reject(row_id, "score", reason, json.dumps(answers, ensure_ascii=False)))
+
+
+def _warnings(
+    judges: list[ChatModel], annotator: str, scores: Numbers, matrix: Numbers
+) -> Iterator[str]:
+    for judge, column in zip(judges, scores.T, strict=True):
+        name, given = judge.endpoint.label, column[~np.isnan(column)]
+        if len(given) > 1 and not np.ptp(given):
+            yield f"Judge {name} is constant: it gave every row {given[0]:.0f}."
+        if name == annotator:
+            yield f"Judge {name} is the annotator itself, and may favour its own work."
+    if len(scores) < ENOUGH_ROWS:
+        yield f"{len(scores)} rows are too few for weights to mean much; that takes {ENOUGH_ROWS}."
+    if len(judges) < 3:
+        yield "Two judges always get equal weights; it takes three to tell which is reliable."
+    if not arithmetic.agreement(matrix).any():
+        yield "No judge agrees with the others, so they get equal weights."

@@ -1,0 +1,60 @@
+"""The `pairs` and `strategy` tasks: how often verifiers agree with a table's own labels."""
+
+import heapq
+from typing import Any
+
+from empcurate.care.forms import conversation_of, response_of
+from empcurate.store.folder import Folder
+from empcurate.store.ids import draw
+from empcurate.store.step import Step
+from empcurate.verify.audit import report, run_audit
+from empcurate.verify.labellers import Labeller
+from empcurate.verify.labels import LabelStore
+from empcurate.verify.settings import VerifySettings
+from empcurate.verify.tasks import Content
+
+
+class Check:
+    """A random sample of a table, as verifiers see it."""
+
+    def __init__(self, settings: VerifySettings, step: Step) -> None:
+        self._settings, self._folder = settings, Folder(settings.dataset)
+        self._pairs = settings.task == "pairs"
+        self._table = "dpo" if self._pairs else "annotations"
+        step.read_from(self._folder, self._table)
+        self.size = min(settings.audit, self._folder.count(self._table))
+
+    def sample(self, purpose: str) -> list[tuple[str, Content]]:
+        seed, rows = self._settings.seed, self._folder.rows(self._table)
+        chosen = heapq.nsmallest(self.size, rows, key=lambda row: draw(seed, purpose, row["id"]))
+        return [(row["id"], self._content(row)) for row in chosen]
+
+    def run(self, step: Step, store: LabelStore, labeller: Labeller) -> dict[str, Any]:
+        fingerprint = self._folder.manifest.fingerprint(self._table, "")
+        batch = (
+            run_audit(store, labeller, fingerprint, self.size, self.sample) if self.size else None
+        )
+        claim = "have the better reply as `chosen`" if self._pairs else "have the right strategy"
+        audits, notes = report(store, batch, lambda row, said: said == self._right(row), claim)
+        step.record.notes += notes
+        verdicts = [item.verdict for item in store.items(batch)] if batch else []
+        return {
+            "labels": len(verdicts),
+            "agreement": audits["audit"]["good"] / len(verdicts) if verdicts else None,
+            "ties": verdicts.count("tie"),
+            **audits,
+        }
+
+    def _right(self, row_id: str) -> str:
+        """The answer that agrees with the table. A pair's side does not depend on --seed."""
+        return "ab"[draw(0, "side", row_id) < 0.5] if self._pairs else "yes"
+
+    def _content(self, row: dict[str, Any]) -> Content:
+        if not self._pairs:
+            main = row["strategies"][0]
+            levels = self._folder.manifest.steps["annotate"].counts["strategy_set"]
+            shown = f"{main}: {levels[main]['definition']}"
+            return {"conversation": row["context"], "reply": row["reply"], "strategy": shown}
+        replies = [response_of(row[side][0]["content"]) for side in ("chosen", "rejected")]
+        first, second = replies if self._right(row["id"]) == "a" else reversed(replies)
+        return {"conversation": conversation_of(row["prompt"]), "reply A": first, "reply B": second}

@@ -1,0 +1,58 @@
+"""`verify`: choose the task and where its labels come from."""
+
+from contextlib import closing
+
+from empcurate.errors import InputError
+from empcurate.models.runner import Runner
+from empcurate.store.folder import is_dataset
+from empcurate.store.result import Result
+from empcurate.store.step import LABELS, open_step
+from empcurate.verify.checks import Check
+from empcurate.verify.filtering import filter_pool
+from empcurate.verify.labellers import FileLabeller, JudgeLabeller, Labeller
+from empcurate.verify.labels import Item, LabelStore
+from empcurate.verify.pool import Pool
+from empcurate.verify.rounds import first_size
+from empcurate.verify.settings import VerifySettings
+from empcurate.verify.tasks import Content, load_task
+
+
+def verify(settings: VerifySettings) -> Result:
+    if settings.labels and settings.judge:
+        raise InputError("Labels come from one place at a time; give --labels or --judge.")
+    if not (settings.out or is_dataset(settings.dataset)):
+        raise InputError(f"{settings.dataset} is not a dataset folder; give --out for the results.")
+    task = load_task(settings.task, settings.guideline)
+    name = "verify" if task.name == "empathy" else f"verify-{task.name}"
+    out = settings.out or settings.dataset
+    with open_step(name, out, settings, dry_run=settings.dry_run) as step:
+        rows = Pool(settings, step) if task.name == "empathy" else Check(settings, step)
+        path = (step.scratch if settings.dry_run else step.folder) / LABELS
+        store = step.resources.enter_context(closing(LabelStore(path, task.name)))
+        runner = Runner(step, settings)
+        labeller: Labeller
+        if settings.judge:
+            labeller = JudgeLabeller(settings.judge, task, store, runner, settings.prompts)
+        elif settings.labels:
+            labeller = FileLabeller(settings.labels, task, store, settings.text_column)
+        else:
+            from empcurate.verify.page import PageLabeller
+
+            labeller = step.resources.enter_context(PageLabeller(settings, task, store))
+
+        if settings.dry_run:
+            asked = _most_asked(settings, rows)
+            if isinstance(labeller, JudgeLabeller):
+                labeller.ask([Item(0, row_id, content, None, None) for row_id, content in asked])
+            return runner.estimate(rows_to_label=len(asked))
+        if isinstance(rows, Check):
+            return runner.finish(rows.run(step, store, labeller))
+        return runner.finish(filter_pool(settings, step, rows, store, labeller))
+
+
+def _most_asked(settings: VerifySettings, rows: Pool | Check) -> list[tuple[str, Content]]:
+    if isinstance(rows, Check):
+        return rows.sample("estimate")
+    size = first_size(settings, rows.size) + settings.rounds * settings.batch
+    sample = rows.sample("rounds", size) + rows.sample("audit", settings.audit)
+    return [(row_id, {"text": text}) for row_id, text, _ in sample]

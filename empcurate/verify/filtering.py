@@ -1,0 +1,95 @@
+"""The `empathy` task: rounds, the final pass over the pool, and the audit of what it kept."""
+
+import logging
+from collections import Counter
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.store.ids import digest
+from empcurate.store.step import Step
+from empcurate.verify.agreement import fleiss_kappa
+from empcurate.verify.audit import BY, report, run_audit
+from empcurate.verify.labellers import Labeller
+from empcurate.verify.labels import LabelStore
+from empcurate.verify.pool import Pool, Probability
+from empcurate.verify.rounds import Rounds, learning_curve
+from empcurate.verify.settings import VerifySettings
+
+log = logging.getLogger(__name__)
+
+_VERDICTS = pa.schema([(name, pa.string()) for name in ("id", "text", "verdict", "source")])
+
+
+def filter_pool(
+    settings: VerifySettings, step: Step, pool: Pool, store: LabelStore, labeller: Labeller
+) -> dict[str, Any]:
+    rounds = Rounds(settings, pool, store)
+    stopped = rounds.run(labeller)
+    _final_pass(settings, pool, rounds)
+    [(kept, checksum)] = pool.bench.run(
+        "SELECT count(*), bit_xor(md5_number(id || chr(31) || text)) FROM judged WHERE good"
+    )
+
+    def draw(purpose: str) -> list[tuple[str, dict[str, str]]]:
+        rows = pool.sample(purpose, settings.audit, "(FROM judged WHERE good)")
+        return [(row_id, {"text": text}) for row_id, text, _ in rows]
+
+    size = min(settings.audit, kept)
+    batch = run_audit(store, labeller, digest(kept, checksum), size, draw) if size else None
+    audits, notes = report(store, batch, lambda _, verdict: verdict == "yes", "are good")
+    _write(step, pool)
+
+    sources = Counter(item.source or "" for item in rounds.labelled())
+    by = " and ".join(f"{n:,} labels from {BY[source]}" for source, n in sources.items())
+    step.record.models.append(pool.embedding.weights.use("embeddings"))
+    step.record.notes += [
+        f"A classifier learned from {by or 'no labels'}, and judged the other rows. "
+        "`label_source` says who judged each row of `verified`.",
+        *notes,
+    ]
+    return {
+        "pool": pool.size,
+        "kept": kept,
+        "labels": sources.total(),
+        "label_sources": dict(sources),
+        "rounds": max(0, len(store.batches("round")) - 1),
+        "stopped": stopped,
+        "kappa": fleiss_kappa(rounds.labelled()),
+        "curve": learning_curve(store),
+        **audits,
+    }
+
+
+def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
+    """Make table `judged`. A row's own label overrides the classifier."""
+    items = rounds.labelled()
+    recent, learner = pool.embedding.recent, rounds.learn()
+    pool.embedding.recent |= recent
+    if pool.size and not learner.fitted:
+        log.warning("The labels are not of both kinds, so every unlabelled row is judged alike.")
+    rows = [(item.row_id, item.content["text"], item.verdict, item.source) for item in items]
+    table = pa.Table.from_pylist(
+        [dict(zip(_VERDICTS.names, r, strict=True)) for r in rows], _VERDICTS
+    )
+    pool.bench.insert("verdicts", table)
+    scored = pool.chunks.attach(Probability(pool.embedding, learner, rows), "FROM pool")
+    pool.bench.run(
+        f"""CREATE TABLE judged AS SELECT scored.*, coalesce(source, 'classifier') AS label_source,
+                coalesce(verdict = 'yes', probability >= {settings.threshold}::FLOAT) AS good
+            FROM ({scored}) AS scored LEFT JOIN verdicts USING (id, text)"""
+    )
+
+
+def _write(step: Step, pool: Pool) -> None:
+    added = [("probability", pa.float32()), ("label_source", pa.string())]
+    table = step.table("verified", pa.schema([*pool.schema, *added]))
+    for batch in pool.bench.batches("FROM judged WHERE good ORDER BY place"):
+        table.add_by_split(batch)
+    for batch in pool.bench.batches(
+        """SELECT id, 'verify' AS stage,
+                  if(label_source = 'classifier', 'classified_bad', 'labelled_bad') AS reason,
+                  to_json(struct_pack(text, probability, label_source))::TEXT AS detail
+           FROM judged WHERE NOT good ORDER BY place"""
+    ):
+        step.reject_batch(batch)

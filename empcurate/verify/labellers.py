@@ -1,0 +1,176 @@
+"""Where labels come from, other than the page: a file, or a judge."""
+
+import io
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Literal, Protocol
+
+from pydantic import BaseModel, BeforeValidator
+
+from empcurate.curate.duplicates import text_id
+from empcurate.errors import InputError, RunStopped
+from empcurate.models.prompts import load_prompts
+from empcurate.models.request import Fault, Request, Unanswered
+from empcurate.models.runner import Pass, Runner
+from empcurate.sources.cells import BadRecord, listing, pick
+from empcurate.sources.files import File
+from empcurate.sources.locations import locate
+from empcurate.sources.records import Broken
+from empcurate.sources.statements import column_of
+from empcurate.sources.tables import read_table
+from empcurate.store.sheets import ENCODING, write_sheet
+from empcurate.store.step import SHEET
+from empcurate.verify.labels import ABSTAIN, Batch, Item, Label, LabelStore
+from empcurate.verify.tasks import Task
+
+
+class Labeller(Protocol):
+    source: str
+
+    def label(self, batch: Batch) -> None:
+        """Return once the batch is closed, or raise RunStopped."""
+
+
+class FileLabeller:
+    """It is consulted only for the rows that are asked about."""
+
+    source = "file"
+
+    def __init__(
+        self, location: str, task: Task, store: LabelStore, text_column: str | None
+    ) -> None:
+        self._task, self._store, self._text_column = task, store, text_column
+        self._entries: dict[str, list[tuple[str, int, Label]]] = defaultdict(list)
+        for file in locate(location):
+            self._read(file)
+        closed = [batch for batch in store.batches("round") if batch.closed]
+        asked = [item for item in store.items(*closed) if item.source == "file"]
+        self._take(asked)  # a label that was corrected in the file
+        for item in store.items(*closed):
+            if item.source == "file" and (new := item.decision(1)) and new.label != item.verdict:
+                store.decide(item, 1)
+
+    def label(self, batch: Batch) -> None:
+        self._take(self._store.items(batch))
+        if self._store.try_close(batch, verifiers=1):
+            return
+        lacking = [item for item in self._store.items(batch) if not item.decision(1)]
+        sheet = self._write_sheet(lacking)
+        choices = " or ".join(choice.value for choice in self._task.choices)
+        raise RunStopped(
+            f"{len(lacking):,} row(s) have no label yet, or a tie; fill in {sheet} with {choices}, "
+            "then run again with --labels on that file."
+        )
+
+    def _is_header(self, names: Collection[str]) -> object:
+        return pick(names, ["label"]) and (
+            pick(names, ["id"]) or column_of(names, self._text_column)
+        )
+
+    def _read(self, file: File) -> None:
+        table = read_table(file, self._is_header)
+        if not self._is_header(table.columns):
+            raise InputError(
+                f"{file.name} should have the columns label, and id or text, but has "
+                f"{listing(table.columns)}; rename them."
+            )
+        text_column = column_of(table.columns, self._text_column)
+        for row in table:
+            if isinstance(row, Broken):
+                raise InputError(f"{row.detail}; correct that line.")
+            try:
+                row_id, text, said, who = map(row.text, ("id", text_column, "label", "annotator"))
+                note = row.text("note")
+            except BadRecord as fault:
+                raise InputError(f"{row.origin}: {fault}; correct that line.") from None
+            if not said:
+                continue
+            if not (label := self._task.read(said)):
+                allowed = ", ".join(s for c in self._task.choices for s in (c.value, *c.spellings))
+                raise InputError(f"{row.origin}: '{said[:40]}' is not a label; use {allowed}.")
+            entry = file.name, row.line, Label(who.casefold(), "file", label, note)
+            for key in filter(None, (row_id.removeprefix("'"), text and f"text {text_id(text)}")):
+                self._entries[key].append(entry)
+
+    def _take(self, items: list[Item]) -> None:
+        found = []
+        for item in items:
+            keys = item.row_id, f"text {text_id(item.content.get('text', ''))}"
+            # The text decides where there is one, as ids such as 1, 2, 3 may be another file's.
+            entries = self._entries.get(keys[1]) or self._entries.get(keys[0], [])
+            unnamed: Counter[str] = Counter()
+            for name, _, label in entries:
+                unnamed[name] += not label.annotator
+                who = label.annotator or f"{name} #{unnamed[name]}"
+                found.append((item.id, Label(who, "file", label.label, label.note)))
+        self._store.add(found, correct=True)
+
+    def _write_sheet(self, items: list[Item]) -> Path:
+        """A sheet that someone may have written in is never replaced."""
+        text = io.StringIO(newline="")
+        header = ["id", *items[0].content, "label", "annotator"]
+        write_sheet(text, header, ([i.row_id, *i.content.values(), "", ""] for i in items))
+        data = text.getvalue().encode(ENCODING)
+        paths = (self._store.path.with_name(f"{SHEET}-{n}.csv") for n in count(1))
+        path = next(path for path in paths if not path.exists() or path.read_bytes() == data)
+        path.write_bytes(data)
+        return path
+
+
+def _lower(value: object) -> str:
+    return str(value).strip().lower()
+
+
+class YesNo(BaseModel):
+    label: Annotated[Literal["yes", "no"], BeforeValidator(_lower)]
+
+
+class Compare(BaseModel):
+    label: Annotated[Literal["a", "b", "tie"], BeforeValidator(_lower)]
+
+
+class JudgeLabeller:
+    source = "model"
+
+    def __init__(
+        self, judge: str, task: Task, store: LabelStore, runner: Runner, prompts: str | None
+    ) -> None:
+        self._task, self._store, self._runner = task, store, runner
+        self._model = runner.model("judge", judge)
+        folder = Path(__file__).parent / "prompts"
+        self._prompt = load_prompts(folder, prompts, [task.prompt])[task.prompt]
+
+    def label(self, batch: Batch) -> None:
+        items = [item for item in self._store.items(batch) if not item.decision(1)]
+        self._store.add(self.ask(items))
+        if not self._store.try_close(batch, verifiers=1):
+            raise RunStopped("The judge could not be reached for some rows; run again to resume.")
+
+    def ask(self, items: list[Item]) -> list[tuple[int, Label]]:
+        found: list[tuple[int, Label]] = []
+        form: type[YesNo | Compare] = Compare if self._task.prompt == "compare" else YesNo
+        typical = {"label": self._task.choices[0].value}
+
+        async def judge(_: int, item: Item) -> None:
+            shown = "\n\n".join(
+                f"{name.capitalize()}: {text}" for name, text in item.content.items()
+            )
+            values = {
+                "item": shown,
+                "question": self._task.question,
+                "guideline": self._task.guideline,
+            }
+            name = self._model.endpoint.label
+            try:
+                reply = await self._model.ask(Request(self._prompt, values, form, typical=typical))
+                found.append((item.id, Label(name, "model", reply.value.label)))
+            except Fault as fault:
+                if not fault.retry:
+                    found.append((item.id, Label(name, "model", ABSTAIN, fault.detail)))
+            except Unanswered as failure:
+                found.append((item.id, Label(name, "model", ABSTAIN, failure.detail)))
+
+        self._runner.run(Pass("Judge", self._model, items, len(items), judge))
+        return found

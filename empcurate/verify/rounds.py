@@ -1,0 +1,102 @@
+"""Active learning: a random batch, then rounds of the rows that the classifier is least sure of."""
+
+import logging
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import cohen_kappa_score
+
+from empcurate.verify.labellers import Labeller
+from empcurate.verify.labels import Batch, Item, LabelStore
+from empcurate.verify.learner import Features, Learner, spread
+from empcurate.verify.pool import Pool
+from empcurate.verify.settings import VerifySettings
+
+log = logging.getLogger(__name__)
+
+SAMPLE = 20_000  # rows of a larger pool that one round looks at
+MOST_AT_FIRST = 500
+SETTLED_KAPPA, SETTLED_ROUNDS = 0.98, 3
+
+
+def first_size(settings: VerifySettings, pool_size: int) -> int:
+    if settings.first_batch is not None:
+        return settings.first_batch
+    return max(settings.batch, min(pool_size // 100, MOST_AT_FIRST))
+
+
+class Rounds:
+    """All of its state is in the label store, so a rerun goes on wherever it was left."""
+
+    def __init__(self, settings: VerifySettings, pool: Pool, store: LabelStore) -> None:
+        self._settings, self._pool, self._store = settings, pool, store
+
+    def run(self, labeller: Labeller) -> str:
+        """Returns why the rounds ended."""
+        while True:
+            batches = self._store.batches("round")
+            if batches and not batches[-1].closed:
+                labeller.label(batches[-1])
+            elif reason := self.advance():
+                return reason
+
+    def advance(self) -> str | None:
+        """Learn from the closed batches, then open the next one, or say why there is none."""
+        settings, batches = self._settings, self._store.batches("round")
+        if batches and "point" in batches[-1].facts and (reason := self._reason_to_stop()):
+            return reason
+        sample = self._pool.sample(f"round {len(batches)}", max(SAMPLE, settings.first_batch or 0))
+        asked = {item.row_id for item in self._store.items(*batches)}
+        fresh = [place for place, row in enumerate(sample) if row[0] not in asked]
+        roots = [sample[place][2] for place in fresh]
+        if not sample:
+            return "no_rows_left"
+        if not batches:
+            picked = spread(range(len(fresh)), roots, first_size(settings, self._pool.size))
+        else:
+            learner, earlier = self.learn(batches), self.learn(batches[:-1])
+            features = self._pool.features([text for _, text, _ in sample])
+            point = self._point(batches, learner, earlier, features)
+            self._store.set_facts(batches[-1], point=point)
+            log.info("Batch %d is in: %d rows are labelled.", len(batches), point["labels"])
+            if reason := self._reason_to_stop() or ("no_rows_left" if not fresh else None):
+                return reason
+            picked = learner.pick(features[fresh], roots, settings.batch, settings.strategy)
+        rows = (sample[fresh[place]] for place in picked)
+        self._store.open_batch("round", ((row_id, {"text": text}) for row_id, text, _ in rows))
+        return None
+
+    def labelled(self, batches: list[Batch] | None = None) -> list[Item]:
+        items = self._store.items(*(self._store.batches("round") if batches is None else batches))
+        return [item for item in items if item.verdict in ("yes", "no")]
+
+    def learn(self, batches: list[Batch] | None = None) -> Learner:
+        items = self.labelled(batches)
+        known = self._pool.features([item.content["text"] for item in items]) if items else None
+        return Learner(known, np.array([item.verdict == "yes" for item in items], bool))
+
+    def _point(
+        self, batches: list[Batch], learner: Learner, earlier: Learner, sample: Features
+    ) -> dict[str, Any]:
+        """A point of the learning curve. `stability` is Cohen's κ with the previous classifier."""
+        now, before = (
+            m.probabilities(sample) >= self._settings.threshold for m in (learner, earlier)
+        )
+        comparable = earlier.fitted and 0 < now.mean() < 1
+        return {
+            "labels": len(self.labelled(batches)),
+            "auc": learner.cross_validated_auc(),
+            "stability": round(float(cohen_kappa_score(now, before)), 4) if comparable else None,
+            "share_kept": round(float(now.mean()), 4),
+        }
+
+    def _reason_to_stop(self) -> str | None:
+        curve = learning_curve(self._store)
+        steady = [(point["stability"] or 0) >= SETTLED_KAPPA for point in curve[-SETTLED_ROUNDS:]]
+        if len(curve) > self._settings.rounds:
+            return "rounds_done"
+        return "settled" if sum(steady) == SETTLED_ROUNDS else None
+
+
+def learning_curve(store: LabelStore) -> list[dict[str, Any]]:
+    return [batch.facts["point"] for batch in store.batches("round") if "point" in batch.facts]

@@ -1,0 +1,50 @@
+"""Settings of `verify`."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL, CallOptions, EmbeddingModel
+from empcurate.settings import Location, OutputOptions, option, settings
+
+Strategy = Literal["margin", "entropy", "committee", "ranked", "random"]
+
+
+@settings
+class VerifySettings(CallOptions, OutputOptions):
+    """Have rows labelled in rounds, keep the good ones, and state how good they are."""
+
+    dataset: Annotated[Location, option("A dataset folder, or a file of texts with --out.")]
+    _: KW_ONLY
+    out: Annotated[Location | None, option("The folder to write, if not DATASET.", "DIR")] = None
+    task: Annotated[
+        Literal["empathy", "pairs", "strategy"],
+        option("Filter statements, or check a sample of DPO pairs or of strategy labels."),
+    ] = "empathy"
+    rounds: Annotated[int, option("Most rounds after the first, random batch.", "N", ge=0)] = 18
+    batch: Annotated[int, option("Rows in a round.", "N", ge=1, le=5000)] = 50
+    first_batch: Annotated[
+        int | None,
+        option("Rows in the random batch. The default is 1%, between --batch and 500.", "N", ge=0),
+    ] = None
+    strategy: Annotated[Strategy, option("How a round's rows are picked.")] = "margin"
+    threshold: Annotated[
+        float, option("Keep a row that is at least this likely to be good.", "P", ge=0, le=1)
+    ] = 0.5
+    audit: Annotated[int, option("Rows in the random audit; 0 for none.", "N", ge=0)] = 200
+    verifiers: Annotated[int, option("People who label each row in the page.", "N", ge=1)] = 3
+    labels: Annotated[
+        Location | None, option("Take labels from this file, in place of the page.", "FILE")
+    ] = None
+    judge: Annotated[
+        str | None, option("Take labels from this model, in place of the page.", "MODEL")
+    ] = None
+    guideline: Annotated[
+        Location | None, option("A text file that says what a good row is.", "FILE")
+    ] = None
+    host: Annotated[str, option("The address that the page listens on.", "ADDRESS")] = "127.0.0.1"
+    port: Annotated[
+        int | None, option("Its port. The default is 8765, or a free one.", "N", ge=0, le=65535)
+    ] = None
+    text_column: Annotated[str | None, option("The column of texts, in a file.", "NAME")] = None
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+    seed: Annotated[int, option("Seed of every random draw.")] = 0

@@ -1,0 +1,79 @@
+"""The questions that verifiers are asked. The page, the sheet and a judge all get the same ones."""
+
+from dataclasses import dataclass, replace
+
+from empcurate.errors import InputError
+from empcurate.sources.locations import locate
+
+Content = dict[str, str]  # what is shown of a row, as headings and texts
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: str
+    label: str
+    key: str
+    spellings: tuple[str, ...] = ()  # in a file, besides the value and the key
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    question: str
+    guideline: str
+    choices: tuple[Choice, ...]
+    prompt: str  # a judge's
+
+    def read(self, label: str) -> str | None:
+        label = label.casefold().strip().removesuffix(".0")
+        return next(
+            (c.value for c in self.choices if label in (c.value, c.key, *c.spellings)), None
+        )
+
+
+_YES_NO = Choice("yes", "Yes", "y", ("1", "true")), Choice("no", "No", "n", ("0", "false"))
+_A_B = Choice("a", "Reply A", "a"), Choice("b", "Reply B", "b"), Choice("tie", "Tie", "t")
+_TASKS = [
+    Task(
+        "empathy",
+        "Is this empathetic?",
+        "Say yes if the speaker feels with the other person: they share or recognise the feeling "
+        "and stay close, as in “I know that ache, and I'm here.”\n\n"
+        "Say no to sympathy from a distance (“I'm sorry you feel that way”), to advice, judgement "
+        "or silver linings (“At least…”), and to anything garbled, hurtful or with the roles "
+        "mixed up.",
+        _YES_NO,
+        "yes_no",
+    ),
+    Task(
+        "pairs",
+        "Which reply is better?",
+        "Choose the reply that you would rather get in the seeker's place: one that shows "
+        "understanding, and whose advice, if it has any, fits their situation.\n\n"
+        "Length and polish do not count. Choose Tie if they are equally good or equally bad.",
+        _A_B,
+        "compare",
+    ),
+    Task(
+        "strategy",
+        "Does the reply use this strategy?",
+        "Say yes if the strategy, as it is defined, is the main thing that the reply does.\n\n"
+        "Judge the label and not the reply: a poor reply can have the right label.",
+        _YES_NO,
+        "yes_no",
+    ),
+]
+
+
+def load_task(name: str, guideline: str | None) -> Task:
+    task = next(task for task in _TASKS if task.name == name)
+    if guideline is None:
+        return task
+    text = "".join(line or "" for file in locate(guideline) for _, line in file.lines()).strip()
+    if not text:
+        raise InputError(f"{guideline} is empty; write in it what a good row is.")
+    return replace(
+        task,
+        guideline=text,
+        question="Does this meet the guideline?" if name == "empathy" else task.question,
+    )

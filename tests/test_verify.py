@@ -1,0 +1,220 @@
+"""Rounds and the audit, with labels from a file or a judge."""
+
+import csv
+import random
+import re
+import sqlite3
+from collections import Counter
+
+import numpy as np
+import pytest
+from builders import cli, manifest, rows
+from standin import completion, text_of
+
+import empcurate
+from empcurate.verify.agreement import fleiss_kappa, lower_bound
+from empcurate.verify.labels import Item, Label
+from empcurate.verify.learner import spread
+
+
+def texts(count):
+    """A text is good if it has w1."""
+    draw = random.Random(0)
+    return [
+        f"w{1 + n % 2} w{draw.randrange(3, 20)} w{draw.randrange(3, 20)} {n}" for n in range(count)
+    ]
+
+
+def truth(text):
+    return "yes" if "w1" in text.split() else "no"
+
+
+class Verify:
+    def __init__(self, folder, embedder):
+        self.folder, self.out, self.embedder = folder, folder / "out", embedder
+        self.pool(texts(200))
+
+    def pool(self, lines, label=truth):
+        (self.folder / "pool.txt").write_text("\n".join(lines), encoding="utf-8")
+        self.sheet("labels.csv", [["Text", "Label"], *([text, label(text)] for text in lines)])
+
+    def sheet(self, name, lines):
+        with (self.folder / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, delimiter=";").writerows(lines)
+        return self.folder / name
+
+    def __call__(self, dataset=None, **settings):
+        usual = {
+            "out": self.out,
+            "labels": self.folder / "labels.csv",
+            "embedding_model": self.embedder,
+        }
+        usual |= {"rounds": 2, "batch": 10, "audit": 20}
+        return empcurate.verify(
+            dataset or self.folder / "pool.txt", **{**usual, **settings}
+        ).summary
+
+    def stored(self, query="SELECT count(*) FROM labels"):
+        with sqlite3.connect(self.out / "labels.sqlite") as db:
+            return db.execute(query).fetchall()
+
+
+@pytest.fixture
+def verify(tmp_path, embedder):
+    return Verify(tmp_path, embedder)
+
+
+@pytest.mark.parametrize("strategy", ["margin", "entropy", "committee", "ranked", "random"])
+def test_the_rounds_learn_and_the_audit_bounds_what_is_kept(verify, strategy):
+    summary = verify(strategy=strategy)
+    kept = rows(verify.out, "verified")
+    assert [row["text"] for row in kept] == texts(200)[::2]
+    assert len(rows(verify.out, "rejects")) == 100
+    assert (summary["labels"], summary["kept"], verify.stored()) == (30, 100, [(50,)])
+    assert {row["label_source"] for row in kept} == {"file", "classifier"}
+    assert summary["audit"]["lower_bound"] == pytest.approx(0.05 ** (1 / 20))
+    assert "**86.0%**" in (verify.out / "README.md").read_text(encoding="utf-8")
+
+
+def test_it_stops_once_the_model_has_settled_and_a_rerun_asks_nothing(verify):
+    first = verify(rounds=18)
+    assert (first["stopped"], first["rounds"] < 8) == ("settled", True)
+    before = verify.stored()
+    assert verify(rounds=18, seed=5) == first
+    assert verify.stored() == before
+
+
+def test_a_label_overrides_the_classifier_and_a_corrected_one_counts(verify):
+    verify(rounds=0, first_batch=60)
+    victim = next(r["text"] for r in rows(verify.out, "verified") if r["label_source"] == "file")
+    verify.pool(texts(200), lambda text: "no" if text == victim else truth(text))
+    verify(rounds=0, threshold=0)
+    [reject] = [r for r in rows(verify.out, "rejects") if victim in r["detail"]]
+    assert reject["reason"] == "labelled_bad"
+    assert verify.stored("SELECT label FROM labels WHERE withdrawn") == [("yes",)]
+
+
+def test_the_audit_changes_no_row_and_every_audit_stays_on_record(verify):
+    verify(audit=0)
+    before = rows(verify.out, "verified")
+    unlabelled = {row["text"] for row in before if row["label_source"] == "classifier"}
+    verify.pool(texts(200), lambda text: "no" if text in unlabelled else truth(text))
+    first = verify()["audit"]
+    assert first["good"] < 10
+    assert verify(seed=9)["audit"] == first
+    assert rows(verify.out, "verified") == before
+    changed = verify(threshold=0, audit=0)
+    assert (changed["audit"], changed["other_audits"][0]["good"]) == (None, first["good"])
+    assert f"leaves out: {first['good']} of 20" in (verify.out / "README.md").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_the_bound_is_void_once_the_table_changes_and_verified_seeds_are_used(verify):
+    grow = {"levels": 0, "toxicity": "off"}
+    empcurate.paraphrase(verify.folder / "pool.txt", out=verify.out, holdout=0.3, **grow)
+    verify(verify.out, out=None)
+    assert rows(verify.out, "verified", "test")[0]["level"] == 0
+    grown = empcurate.paraphrase(verify.out, out=verify.folder / "grown", **grow)
+    assert grown.summary["levels"][0]["kept"] == 100
+    empcurate.paraphrase(verify.folder / "pool.txt", out=verify.out, limit=50, **grow)
+    assert manifest(verify.out)["steps"]["verify"]["counts"]["audit"]["void"]
+    assert "95% confidence" not in (verify.out / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("count", "label", "settings", "kept"),
+    [
+        (3, truth, {}, 2),
+        (60, lambda text: "YES", {}, 60),
+        (60, lambda text: "0", {}, 0),
+        (60, truth, {"rounds": 0, "first_batch": 0}, 60),
+        (60, truth, {"first_batch": 0}, 30),
+    ],
+)
+def test_tiny_pools_one_class_and_no_labels(verify, count, label, settings, kept):
+    verify.pool(texts(count), label)
+    assert verify(**settings)["kept"] == kept
+
+
+def test_missing_labels_go_out_as_a_safe_sheet_and_come_back(verify):
+    verify.pool([f"={text}" for text in texts(30)])
+    labels = verify.sheet("none.csv", [["id", "label"]])
+    for _ in range(4):
+        with pytest.raises(empcurate.RunStopped, match="fill in") as stop:
+            verify(labels=labels)
+        labels = verify.out / re.search(r"to-label-\d+\.csv", str(stop.value))[0]
+        with labels.open(encoding="utf-8-sig") as file:
+            asked = list(csv.DictReader(file))
+        assert all(row["text"].startswith("'=") for row in asked)
+        verify.sheet(labels, [["id", "label"], *([r["id"], truth(r["text"][2:])] for r in asked)])
+    assert verify(labels=labels)["kept"] == 15
+
+
+def test_annotators_vote_and_a_tie_asks_for_one_more(verify):
+    verify.pool(["w1", "w2"])
+    votes = [
+        ["text", "label", "annotator"],
+        ["w1", "Yes", "A"],
+        ["w1", "no", "B"],
+        ["w2", "0", "A"],
+    ]
+    with pytest.raises(empcurate.RunStopped, match=r"^1 row"):
+        verify(labels=verify.sheet("votes.csv", votes))
+    assert verify(labels=verify.sheet("votes.csv", [*votes, ["w1", "1", "C"]]))["kept"] == 1
+    with pytest.raises(empcurate.InputError, match="line 2: 'maybe' is not a label"):
+        verify(labels=verify.sheet("votes.csv", [votes[0], ["w1", "maybe", "A"]]))
+
+
+def test_a_files_own_ids_are_kept_and_matched(verify):
+    pool = verify.sheet("pool.csv", [["id", "text"], ["007", "w1"], ["x", "w2"], ["y", "W1."]])
+    verify(pool, labels=verify.sheet("ids.csv", [["id", "label"], ["007", "yes"], ["x", "no"]]))
+    assert [row["id"] for row in rows(verify.out, "verified")] == ["007"]
+    assert [row["reason"] for row in rows(verify.out, "rejects")] == ["duplicate", "labelled_bad"]
+
+
+def test_a_judge_is_recorded_as_a_model_and_its_failures_count_as_bad(verify, server):
+    server.script = lambda b: (
+        completion("?") if "w3 " in text_of(b) else {"label": truth(text_of(b))}
+    )
+    assert verify(labels=None, judge=server.model, dry_run=True)["rows_to_label"] == 50
+    summary = verify(labels=None, judge=server.model, audit=100)
+    assert summary["audit"]["good"] == sum("w3 " not in text for text in texts(200)[::2])
+    assert {row["label_source"] for row in rows(verify.out, "verified")} == {"model", "classifier"}
+    card = (verify.out / "README.md").read_text(encoding="utf-8")
+    assert ("model-labelled" in card, "from people" in card) == (True, False)
+
+
+def test_pairs_are_shown_blind_and_in_random_order(care, server):
+    care(60)
+    server.requests.clear()
+    server.script = lambda body: {"label": "a" if "a: Kind" in text_of(body) else "b"}
+    result = cli("verify", care.out, "--task", "pairs", "--judge", server.model, "--audit", 20)
+    assert "20 of 20 good" in result.stdout
+    shown = list(map(text_of, server.requests))
+    assert 3 < sum("a: Kind" in text for text in shown) < 17
+    assert not any("Decision" in text or "Weighed" in text for text in shown)
+
+
+def test_the_bound_holds_at_its_stated_rate():
+    generator = np.random.default_rng(0)
+    for share, size in [(0.5, 30), (0.9, 200), (0.97, 200)]:
+        bounds = np.array([lower_bound(good, size) for good in range(size + 1)])
+        held = (bounds[generator.binomial(size, share, 20_000)] <= share).mean()
+        assert 0.947 <= held < 0.99
+
+
+def test_fleiss_kappa_against_a_value_worked_by_hand():
+    # Agreement per item is 1, 1, 1/3, 1/3, so 2/3; chance is 1/2; κ = (2/3 - 1/2) / (1/2).
+    votes = ["yyy", "nnn", "yyn", "ynn"]
+    items = [
+        Item(0, "", {}, None, None, [Label(str(n), "person", v) for n, v in enumerate(i)])
+        for i in votes
+    ]
+    assert fleiss_kappa(items) == pytest.approx(1 / 3, abs=1e-4)
+    assert fleiss_kappa(items[:1]) is None
+
+
+def test_a_batch_is_spread_over_roots():
+    roots = ["a"] * 50 + ["b"] * 5 + ["c"]
+    assert Counter(roots[n] for n in spread(range(56), roots, 7)) == {"a": 3, "b": 3, "c": 1}

@@ -51,7 +51,7 @@ def reversals():
     far = scores(Similarity(DEFAULT_EMBEDDING_MODEL), pairs) < 0.7
     rules = np.array([bool(reversal(*pair)) for pair in pairs])
     unimplied = scores(Entailment(), pairs) < 0.5
-    kinds = ["negation", "opposite", "roles", "faithful"]
+    kinds = ["negation", "opposite", "roles", "garbled", "faithful"]
     checks = {"similarity": far, "+ rules": far | rules, "+ entailment": far | rules | unimplied}
     table(
         ["dropped by", *(f"{kind} ({(labels == kind).sum()})" for kind in kinds)],

@@ -1,51 +1,9 @@
-"""A function for each command. It takes the command's settings, by name or as one object."""
+"""Every command: those that a recipe can use, and the two that it cannot."""
 
-import inspect as introspection
-from collections.abc import Callable
-from importlib import import_module
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any
 
-from empcurate.care.settings import DistillSettings
-from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
-from empcurate.settings import checked
-from empcurate.sources.settings import InspectSettings
-from empcurate.store.result import Result
-from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
-from empcurate.verify.settings import VerifySettings
+from empcurate.commands import STEPS, Command, inspect
+from empcurate.pipeline.settings import RunSettings
 
-P = ParamSpec("P")
-S = TypeVar("S")
-
-
-class Command(Generic[P, S]):
-    """Imports the command's code only when it is called, which keeps `--help` quick."""
-
-    def __init__(self, settings: Callable[P, S], implementation: str) -> None:
-        self.settings: Any = settings
-        self._module, _, self.__name__ = implementation.partition(":")
-        self.__doc__ = settings.__doc__
-        self.__signature__ = introspection.signature(settings).replace(return_annotation=Result)
-
-    @overload
-    def __call__(self, settings: S, /) -> Result: ...
-    @overload
-    def __call__(self, *args: P.args, **values: P.kwargs) -> Result: ...
-    def __call__(self, *args: Any, **values: Any) -> Result:
-        whole = len(args) == 1 and not values and isinstance(args[0], self.settings)
-        settings = args[0] if whole else checked(self.settings, *args, **values)
-        result: Result = getattr(import_module(self._module), self.__name__)(settings)
-        return result
-
-
-inspect = Command(InspectSettings, "empcurate.release.inspect:inspect")
-distill = Command(DistillSettings, "empcurate.care.distill:distill")
-generate = Command(GenerateSettings, "empcurate.empath.generate:generate")
-paraphrase = Command(ParaphraseSettings, "empcurate.empath.paraphrase:paraphrase")
-verify = Command(VerifySettings, "empcurate.verify.command:verify")
-annotate = Command(AnnotateSettings, "empcurate.stride.annotate:annotate")
-score = Command(ScoreSettings, "empcurate.stride.score:score")
-select = Command(SelectSettings, "empcurate.stride.select:select")
-
-COMMANDS: dict[str, Command[..., Any]] = {
-    name: value for name, value in dict(globals()).items() if isinstance(value, Command)
-}
+run = Command(RunSettings, "empcurate.pipeline.run:run")
+COMMANDS: dict[str, Command[..., Any]] = {"inspect": inspect, "run": run, **STEPS}

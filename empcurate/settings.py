@@ -6,6 +6,7 @@ so a name, its default and its help stand once. Settings modules import nothing 
 
 import difflib
 import os
+from collections.abc import Collection
 from dataclasses import KW_ONLY, fields
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
@@ -31,6 +32,14 @@ def option(text: str, metavar: str | None = None, **bounds: Any) -> Any:
 
 
 Dataset = Annotated[Location, option("A dataset folder.")]
+License = Annotated[
+    str | None,
+    option(
+        "The sources' licence, as a Hub id, in place of a presumed one; or ROLE=ID,ROLE=ID.",
+        "ID",
+        pattern=r"^(\w+=)?[\w.-]+(,(\w+=)?[\w.-]+)*$",
+    ),
+]
 Out = Annotated[Location, option("The dataset folder to write, or to resume.", "DIR")]
 
 
@@ -42,16 +51,21 @@ def settings(cls: type[T]) -> type[T]:
     return cls
 
 
+def nearest(name: str, names: Collection[str]) -> str:
+    return difflib.get_close_matches(name, sorted(names), n=1, cutoff=0)[0]
+
+
 def checked(cls: type[T], /, *args: Any, **values: Any) -> T:
     """Build settings. The error names the setting and never its value, which may be a secret."""
     names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
     for name in values.keys() - names:
-        nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
-        raise InputError(f"There is no setting '{name}'; the nearest is '{nearest}'.")
+        raise InputError(f"There is no setting '{name}'; the nearest is '{nearest(name, names)}'.")
     try:
         return cls(*args, **values)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
+        if first["type"] == "missing":
+            raise InputError(f"Setting '{first['loc'][0]}': it is required; give it.") from None
         problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         where = f"Setting '{first['loc'][0]}': " if first["loc"] else ""
         raise InputError(f"{where}{problem}.") from None
@@ -66,12 +80,7 @@ class OutputOptions:
         Location | None,
         option("Where to keep finished work, in place of the folder's .cache.", "PATH"),
     ] = None
-    license: Annotated[
-        str | None,
-        option(
-            "The dataset's licence, as a Hub id such as cc-by-nc-4.0.", "ID", pattern=r"^[\w.-]+$"
-        ),
-    ] = None
+    license: License = None
 
 
 @settings

@@ -31,6 +31,11 @@ NOTE = (
 )
 
 
+def check(settings: DistillSettings) -> None:
+    read_dialogues(settings.dialogues, settings)
+    Knowledge(settings.knowledge, settings)
+
+
 def distill(settings: DistillSettings) -> Result:
     dialogues = read_dialogues(settings.dialogues, settings)
     knowledge = Knowledge(settings.knowledge, settings)
@@ -64,6 +69,7 @@ class _Care:
         self._cases: Spool[Case | Reject] = step.spool("cases")
         # Verified rows by split and decision, each as its place and its turn in the balance.
         self._verified: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+        self._decisions: dict[str, Counter[str]] = defaultdict(Counter)
         self._have_losers: set[int] = set()
         self.counts: Counter[str] = Counter()
 
@@ -107,6 +113,7 @@ class _Care:
 
         right = "IGNORE" if noisy else "USE"
         case.winner = await self._teacher.winner(seeker, case.document, right)
+        self._decisions[case.source][case.winner.decision] += 1
         if case.winner.decision == right:
             self.counts["noise_ignored" if noisy else "retrieved_used"] += 1
             self._verified[case.split, right][place] = draw(seed, "balance", case.id)
@@ -160,4 +167,7 @@ class _Care:
                 *(used, retrieved),
             )
         names = "examples", "gated", "retrieved", "retrieved_used", "noise", "noise_ignored"
-        return {name: self.counts[name] for name in names}
+        decisions = {
+            source: dict(sorted(n.items())) for source, n in sorted(self._decisions.items())
+        }
+        return {**{name: self.counts[name] for name in names}, "decisions": decisions}

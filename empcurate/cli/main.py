@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
-from empcurate.api import COMMANDS, Command
+from empcurate.api import COMMANDS
 from empcurate.cli.flags import parameters_of
-from empcurate.cli.summaries import summarise
+from empcurate.commands import Command
 from empcurate.errors import EmpcurateError, InputError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -60,7 +60,9 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
         if as_json:
             print(json.dumps(result.summary, indent=2, default=str))
         else:
-            print(_printable(summarise(command.__name__, result)))
+            from empcurate.cli.summaries import summarise
+
+            print(_printable("\n".join(summarise(command.__name__, result.summary, result.folder))))
 
     flag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
     as_json = inspect.Parameter(

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from empcurate.store.result import Result
+from empcurate.models.request import FAULTS
+from empcurate.store.manifest import Usage
 
 Summary = Mapping[str, Any]
 Lines = Iterator[str]
@@ -15,21 +16,51 @@ _REASONS = {
     "noise_used": "the teacher used the noise",
     "surplus": "left out to keep USE and IGNORE 1:1",
     "no_document": "no article has the query's words",
-    **dict.fromkeys(
-        ("timeout", "server_error", "rate_limited", "no_connection", "bad_request"),
-        "tried again on the next run",
-    ),
+    **dict.fromkeys(FAULTS, "tried again on the next run"),
 }
 
 
-def summarise(command: str, result: Result) -> str:
-    summary = result.summary
-    if command == "inspect":
-        return "\n".join(_inspect(summary))
+def summarise(command: str, summary: Summary, folder: object) -> Lines:
+    if command in _WHOLE:
+        yield from _WHOLE[command](summary)
+    elif summary.get("dry_run"):
+        yield from _growth_estimate(summary) if "levels" in summary else _estimate(summary)
+    else:
+        yield from _DETAILS[command](summary)
+        yield from _outcome(summary)
+        yield f"Written to {folder}"
+
+
+def _run(summary: Summary) -> Lines:
+    for name, step in summary["steps"].items():
+        yield f"{name}:"
+        if summary.get("dry_run") and "levels" not in step:
+            yield f"  about {_usage(step)}" if step.get("calls") else "  no calls"
+        else:
+            yield from (
+                f"  {line}" for line in summarise(step["command"], step, step.get("folder"))
+            )
     if summary.get("dry_run"):
-        return "\n".join(_estimate(summary) if "calls" in summary else _growth_estimate(summary))
-    lines = [*_DETAILS[command](summary), *_outcome(summary), f"Written to {result.folder}"]
-    return "\n".join(lines)
+        yield from _estimate(summary)
+
+
+def _files(summary: Summary) -> Lines:
+    yield from (f"Warning: {warning}" for warning in summary.get("warnings", []))
+    yield from (f"Wrote {file}" for file in summary["files"])
+
+
+def _publish(summary: Summary) -> Lines:
+    if summary.get("dry_run"):
+        yield f"Dry run: these files would go to {summary['repo']}."
+        yield from (f"{size:14,}  {name}" for name, size in summary["files"].items())
+        return
+    where = f"{summary['repo']} ({'private' if summary['private'] else 'public'})"
+    changes = f"{len(summary['sent'])} file(s) sent and {len(summary['deleted'])} deleted"
+    yield f"Published to {where}: {changes}." if summary["commit"] else f"{where} is up to date."
+
+
+def _clean(summary: Summary) -> Lines:
+    yield f"Masked: {_pairs(summary['masked']) or 'nothing'}"
 
 
 def _outcome(summary: Summary) -> Lines:
@@ -44,11 +75,7 @@ def _outcome(summary: Summary) -> Lines:
 
 
 def _usage(summary: Summary) -> str:
-    cost = "cost unknown" if summary["cost"] is None else f"${summary['cost']:,.4f}"
-    return (
-        f"{summary['calls']:,} calls ({summary['cached']:,} more answered by the cache), "
-        f"{summary['input_tokens']:,} tokens in, {summary['output_tokens']:,} out, {cost}"
-    )
+    return f"{Usage.model_validate(summary).text()}; {summary['cached']:,} answers from the cache"
 
 
 def _estimate(summary: Summary) -> Lines:
@@ -178,11 +205,13 @@ def _number(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
+_WHOLE = {"inspect": _inspect, "run": _run, "export": _files, "report": _files, "publish": _publish}
 _DETAILS: dict[str, Callable[[Summary], Lines]] = {
     "distill": _distill,
     "generate": _generate,
     "paraphrase": _levels,
     "verify": _verify,
+    "clean": _clean,
     "annotate": _annotate,
     "score": _score,
     "select": _select,

@@ -41,6 +41,10 @@ class Statements(BaseModel):
     statements: Annotated[list[str], AfterValidator(_tidy)]
 
 
+def check(settings: GenerateSettings) -> None:
+    toxicity_filter(settings)
+
+
 def generate(settings: GenerateSettings) -> Result:
     toxicity = toxicity_filter(settings)
     prompt = load_prompts(_FOLDER / "prompts", settings.prompts, ["statements"])["statements"]

@@ -26,6 +26,10 @@ MIN_ENTAILMENT = 0.5
 _PIN = "0159e2949ca73657a2f1329898f51b7bb53b9ab2"
 
 
+def check(settings: ParaphraseSettings) -> None:
+    Cascade(settings)
+
+
 def paraphrase(settings: ParaphraseSettings) -> Result:
     source = SeedSource(settings)
     cascade = Cascade(settings)  # finds every model before any work

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import closing
 from pathlib import Path
 
 from empcurate.errors import InputError, RunStopped
@@ -21,6 +22,14 @@ _ADD = """INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO U
     nanodollars = nanodollars + ?7"""
 
 
+def spent_in(path: Path) -> float:
+    """USD, by the ledger at `path`, if there is one."""
+    if not path.exists():
+        return 0
+    with closing(Ledger(path, "", None)) as ledger:
+        return float(ledger.spent / NANO)
+
+
 class Ledger:
     """A call's worst case is written down before it is sent, and corrected when it returns.
 
@@ -31,7 +40,7 @@ class Ledger:
         self._db = Database(path, _MIGRATIONS, "delete it, and the budget counts from zero")
         self._step = step
         self._budget = None if budget is None else round(budget * NANO)
-        [(self._spent,)] = self._db.run("SELECT coalesce(sum(nanodollars), 0) FROM spend")
+        [(self.spent,)] = self._db.run("SELECT coalesce(sum(nanodollars), 0) FROM spend")
         self._open_calls = 0
         self._settled = asyncio.Event()
 
@@ -51,7 +60,7 @@ class Ledger:
                 self._db.run(
                     _ADD, step, model, True, calls, sent, received, price.of(sent, received)
                 )
-                self._spent += price.of(sent, received)
+                self.spent += price.of(sent, received)
             self._db.run(f"DELETE {unpriced}", model)
         if self._budget is not None:
             for (other,) in self._db.run("SELECT DISTINCT model FROM spend WHERE NOT priced"):
@@ -59,24 +68,24 @@ class Ledger:
 
     async def reserve(self, model: str, worst: int) -> None:
         """Wait until `worst` fits the budget. It stops the run when no open call can free room."""
-        while worst and self._budget is not None and self._spent + worst > self._budget:
+        while worst and self._budget is not None and self.spent + worst > self._budget:
             if not self._open_calls:
                 raise RunStopped(
                     f"The budget of ${self._budget / NANO:g} cannot cover another call "
-                    f"(${self._spent / NANO:.4f} is spent, and a call may cost "
+                    f"(${self.spent / NANO:.4f} is spent, and a call may cost "
                     f"${worst / NANO:.4f}); run again with a larger --budget to resume."
                 )
             self._settled.clear()
             await self._settled.wait()
         if worst:
             self._db.run(_ADD, self._step, model, True, 0, 0, 0, worst)
-        self._spent += worst
+        self.spent += worst
         self._open_calls += 1
 
     def settle(self, model: str, worst: int, cost: int | None, used: Usage) -> None:
         """Replace a reservation by the call's cost, which is None if the price is unknown."""
         change = (cost or 0) - worst
-        self._spent += change
+        self.spent += change
         self._open_calls -= 1
         self._settled.set()
         counts = used.calls, used.input_tokens, used.output_tokens

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from empcurate.errors import InputError
 from empcurate.models.settings import MODEL_FORMS, EndpointOptions
 from empcurate.settings import checked
+from empcurate.store.manifest import public_name
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -58,7 +59,7 @@ class Endpoint:
     @property
     def label(self) -> str:
         """The name for messages, the manifest and the card. It has no address."""
-        return self.name if self.url else f"local:{self.name}"
+        return public_name(self.name) if self.url else f"local:{public_name(self.name)}"
 
     @property
     def key(self) -> str | None:
@@ -66,6 +67,18 @@ class Endpoint:
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self.key_env} holds characters that no key has; export it again.")
         return key or None
+
+    def check(self) -> None:
+        """Refuse, without a call, a model that cannot work."""
+        if self.url is None:
+            from empcurate.models.weights import Weights
+
+            Weights(self.name).use("any")
+        elif self.key is None and self.url == OPENAI_URL:
+            raise InputError(
+                f"{self.name} is taken as an OpenAI model and OPENAI_API_KEY is not set; set it, "
+                "or name a server as NAME@URL."
+            )
 
 
 def openai_url() -> str:

@@ -7,7 +7,6 @@ import logging
 import re
 from typing import Any
 
-from empcurate.errors import InputError
 from empcurate.models.endpoint import OPENAI_URL, Endpoint, openai_url
 from empcurate.models.refusals import interpret
 from empcurate.models.request import Answer, Fault, Request
@@ -77,11 +76,7 @@ class RemoteBackend:
         import httpx2
         import openai
 
-        if self._key is None and self._endpoint.url == OPENAI_URL:
-            raise InputError(
-                f"{self._endpoint.name} is taken as an OpenAI model and OPENAI_API_KEY is not "
-                "set; set it, or name a server as NAME@URL."
-            )
+        self._endpoint.check()
         slots = self._endpoint.options.concurrency
         limits = httpx2.Limits(max_connections=slots, max_keepalive_connections=slots)
         client = openai.AsyncOpenAI(

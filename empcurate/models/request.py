@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from empcurate.models.prompts import Prompt
 from empcurate.store.rejects import Reject
 
+FAULTS = ("timeout", "server_error", "rate_limited", "no_connection", "bad_request")
 F = TypeVar("F", bound=BaseModel)
 
 

@@ -17,7 +17,7 @@ import ctranslate2
 from empcurate.errors import InputError
 from empcurate.store.home import built_once
 from empcurate.store.ids import digest
-from empcurate.store.manifest import ModelUse
+from empcurate.store.manifest import ModelUse, public_name
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class Weights:
         return [names[number].lower() for number in sorted(names, key=int)]
 
     def use(self, role: str) -> ModelUse:
-        return ModelUse(role=role, name=self.name, revision=self.revision)
+        return ModelUse(role=role, name=public_name(self.name), revision=self.revision)
 
     @functools.cached_property
     def _config_file(self) -> Path:

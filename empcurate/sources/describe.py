@@ -89,6 +89,11 @@ def _ranked(counts: Counter[str | None]) -> dict[str, int]:
     return dict(sorted(labelled, key=lambda item: (-item[1], item[0])))
 
 
+def kind_of(location: str) -> str:
+    """`dialogues`, `articles` or `statements`."""
+    return _kind(locate(location), DialogueOptions(), ArticleOptions())
+
+
 def _kind(files: tuple[File, ...], talk: DialogueOptions, advice: ArticleOptions) -> str:
     """The kind that the options speak of, or else that of the first file that is recognised."""
     if talk.format or talk.id_column or talk.role_column or talk.text_column or talk.seeker_role:

@@ -1,7 +1,7 @@
 """What the readers hand over."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
@@ -71,6 +71,9 @@ class Statement:
     text: str
     line: int
     id: str | None = None  # the source's own
+    others: Mapping[str, object] = field(
+        default_factory=dict, compare=False
+    )  # a table's other cells
 
 
 @dataclass(frozen=True, slots=True)

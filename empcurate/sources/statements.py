@@ -60,6 +60,7 @@ def _cells(table: Table, column: str) -> Iterator[Statement | Broken]:
         else:
             try:
                 if text := row.text(column):
-                    yield Statement(text, row.line, row.text("id") or None)
+                    others = {k: v for k, v in row.cells.items() if k not in (column, "id", "text")}
+                    yield Statement(text, row.line, row.text("id") or None, others)
             except BadRecord as fault:
                 yield row.broken(fault)

@@ -6,10 +6,26 @@ import yaml
 
 from empcurate.store.manifest import Input, Manifest, StepRecord
 
+_CREDITS = {
+    "empathetic_dialogues": "the layout of EmpatheticDialogues (Rashkin et al., ACL 2019)",
+    "esconv": "the layout of ESConv (Liu et al., ACL 2021), whose labels are its workers'",
+    "wikihow_steps": "the layout of wikiHow's steps, written by its contributors",
+    "wikihow": "the layout of wikiHow's articles, written by its contributors",
+}
+_SETTINGS = (
+    "gate noise hard_noise count temperature levels variants later_variants min_similarity rounds "
+    "batch threshold penalty top size max_jaccard max_cosine holdout seed limit"
+).split()
+
 
 def render_card(manifest: Manifest) -> str:
+    sources = [
+        s for step in manifest.steps.values() for s in step.inputs if s.format != "empcurate"
+    ]
+    found = {_license(source, manifest)[0] for source in sources}
+    licenses = sorted(found or {_stated(manifest).get("", "unknown")})
     header: dict[str, object] = {
-        "license": manifest.license or "unknown",
+        "license": licenses[0] if len(licenses) == 1 else licenses,
         "language": ["en"],
         "tags": ["empcurate", "synthetic", "empathetic-dialogue"],
     }
@@ -34,7 +50,7 @@ def render_card(manifest: Manifest) -> str:
             "Built with empcurate. Load a table with `datasets.load_dataset(FOLDER, TABLE)`.",
             "`manifest.json` has each step's settings, input hashes, counts and cost.\n",
             *lines,
-            *(_section(name, step) for name, step in manifest.steps.items()),
+            *(_section(name, step, manifest) for name, step in manifest.steps.items()),
             "\n## Limits\n",
             "Models wrote or labelled these rows, unless a step above says that people did. They",
             "are for research. They are not clinical advice, and no clinician has checked them.\n",
@@ -42,24 +58,45 @@ def render_card(manifest: Manifest) -> str:
     )
 
 
-def _section(name: str, step: StepRecord) -> str:
+def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
     lines = [f"\n## `{name}`\n"]
     if step.stale:
         lines.append("**Stale:** its input has changed, so its rows and figures no longer hold.\n")
     else:
-        lines += [f"{note}\n" for note in step.notes]
+        lines += [f"{note}\n" for note in step.notes + step.claims]
     lines += [f"- {model.role.capitalize()}: {_code(model.name)}" for model in step.models]
-    lines += [f"- {_source(source)}" for source in step.inputs]
+    for source in step.inputs:
+        if source.format != "empcurate":
+            license_id, basis = _license(source, manifest)
+            credit = _CREDITS.get(source.format, f"a file in the {_code(source.format)} layout")
+            lines.append(
+                f"- {source.role.capitalize()}: {credit}; licence {_code(license_id)}{basis}"
+            )
+    shown = (
+        f"{key} {value}"
+        for key, value in step.settings.items()
+        if key in _SETTINGS and value is not None
+    )
+    lines.append(f"- Settings: {', '.join(shown) or 'see the manifest'}")
     if rejects := step.counts.get("rejects"):
         lines.append("- Rejects: " + ", ".join(f"{n:,} `{why}`" for why, n in rejects.items()))
     return "\n".join(lines)
 
 
-def _source(source: Input) -> str:
-    terms = "unknown"
+def _stated(manifest: Manifest) -> dict[str, str]:
+    """What --license said, by role. The empty role is for all."""
+    parts = (part.rpartition("=") for part in (manifest.license or "").lower().split(",") if part)
+    return {role: license_id for role, _, license_id in parts}
+
+
+def _license(source: Input, manifest: Manifest) -> tuple[str, str]:
+    """A source's licence, and what that rests on."""
+    stated = _stated(manifest)
+    if given := stated.get(source.role, stated.get("")):
+        return given, ", as stated by the publisher"
     if source.presumed_license:
-        terms = f"`{source.presumed_license}`, presumed from the file's layout"
-    return f"{source.role.capitalize()}: {_code(source.format)} format; licence {terms}"
+        return source.presumed_license, ", presumed from the file's layout"
+    return "unknown", ""
 
 
 def _code(text: str) -> str:

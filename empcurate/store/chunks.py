@@ -5,7 +5,6 @@ changed threshold computes only what no earlier run has.
 """
 
 import logging
-import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,6 +16,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from empcurate.progress import duration, progress_bar
+from empcurate.store.files import replacing
 from empcurate.store.ids import digest
 from empcurate.store.workbench import Workbench, literal
 
@@ -119,7 +119,6 @@ def _slices(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 
 def _save(folder: Path, chunk: pa.Table) -> None:
     path = folder / f"{digest(chunk.num_rows, chunk['key'][:1].to_pylist())}.parquet"
-    partial = path.with_suffix(f".{os.getpid()}.partial")
     rows = max(1, chunk.num_rows * _GROUP_BYTES // max(1, chunk.nbytes))
-    pq.write_table(chunk, partial, rows, compression="zstd", write_page_checksum=True)
-    partial.replace(path)
+    with replacing(path) as draft:
+        pq.write_table(chunk, draft, rows, compression="zstd", write_page_checksum=True)

@@ -40,6 +40,15 @@ class Folder:
             shard for shard in self.manifest.shards(table, without) if split in (None, shard.split)
         ]
 
+    def check_fresh(self, table: str, reader: str = "") -> None:
+        self.shards(table)  # refuses one that is not there
+        for name, step in self.manifest.steps.items():
+            if step.stale and table in step.tables and name != reader and table != "rejects":
+                raise InputError(
+                    f"Table '{table}' of {self.path} is stale, as the input of `{name}` has "
+                    f"changed; run `{name}` again first."
+                )
+
     def count(self, table: str, split: str | None = None) -> int:
         return sum(shard.rows for shard in self.shards(table, split))
 

@@ -1,6 +1,8 @@
 """manifest.json: what each step read, how it was set, and which shards it owns."""
 
 import json
+import os
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,6 +37,12 @@ class ModelUse(BaseModel):
     revision: str | None = None
 
 
+def public_name(model: str) -> str:
+    """A model's name without the folders of a path, which say more about a machine than a model."""
+    is_path = re.match(r"[/\\.~]|[A-Za-z]:[/\\]", model) or os.path.isdir(model)  # noqa: PTH112
+    return re.split(r"[/\\]", model.rstrip("/\\"))[-1] if is_path else model
+
+
 class Usage(BaseModel):
     """What a step has paid over all its runs. `cost` is in USD, and null if a price is unknown."""
 
@@ -42,6 +50,11 @@ class Usage(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+
+    def text(self) -> str:
+        cost = "cost unknown" if self.cost is None else f"${self.cost:,.4f}"
+        tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
+        return f"{self.calls:,} calls, {tokens}, {cost}"
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -53,13 +66,17 @@ class Usage(BaseModel):
 
 
 class StepRecord(BaseModel):
+    """`empcurate.COMMAND(**settings)` repeats the step."""
+
+    command: str
     settings: dict[str, Any]
     inputs: list[Input] = []
     reads: dict[str, str] = {}  # a table of this folder -> its fingerprint when it was read
     models: list[ModelUse] = []
     counts: dict[str, Any] = {}
     usage: Usage = Usage()
-    notes: list[str] = []  # sentences for the card
+    notes: list[str] = []  # sentences for the card, on how the rows were made
+    claims: list[str] = []  # and on how good exactly these rows are
     tables: dict[str, list[Shard]] = {}
     stale: bool = False
 
@@ -97,6 +114,18 @@ class Manifest(BaseModel):
             if name != without
             for shard in step.tables.get(table, [])
         ]
+
+    def steps_behind(self, table: str) -> list[StepRecord]:
+        """The steps that wrote the table, or any table that went into it."""
+        wanted = {table}
+        for _ in self.steps:
+            found = [step for step in self.steps.values() if wanted & step.tables.keys()]
+            wanted.update(*(step.reads for step in found))
+        return found
+
+    def fact(self, name: str) -> Any:
+        """An entry of the counts, from whichever step has it."""
+        return next((s.counts[name] for s in self.steps.values() if name in s.counts), None)
 
     def fingerprint(self, table: str, reader: str) -> str:
         return digest(*(shard.sha256 for shard in self.shards(table, without=reader)))

@@ -1,6 +1,5 @@
 """One command's turn at a dataset folder: it stages tables and rejects, then commits them."""
 
-import errno
 import logging
 import tempfile
 from collections import Counter
@@ -12,9 +11,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from empcurate.errors import InputError, RunStopped
+from empcurate.errors import InputError
 from empcurate.settings import OutputOptions
 from empcurate.store.commit import LOCK, STAGING, commit, locked, settle
+from empcurate.store.files import disk_errors_explained
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.manifest import MANIFEST, Input, Manifest, StepRecord
 from empcurate.store.rejects import Reject
@@ -43,32 +43,28 @@ class Step:
         self.chunks = cache.with_suffix(".chunks") if named else cache / "chunks"
         self.manifest = Manifest.load(folder) if is_dataset(folder) else Manifest()
         self.manifest.license = settings.license or self.manifest.license
-        self.record = StepRecord(settings=asdict(settings))
+        self.record = StepRecord(command=name.partition("-")[0], settings=asdict(settings))
         self.reasons: Counter[str] = Counter()
         self.resources = ExitStack()
         self._writers = {"rejects": TableWriter(scratch, "rejects", REJECTS, f"-{name}")}
 
     def read_from(self, source: Folder, table: str) -> None:
         """Note that this step reads a table. In its own folder, it is stale once that changes."""
-        source.shards(table)  # refuses one that is not there
         here = source.path.resolve() == self.folder.resolve()
         reader = self.name if here else ""
-        for name, step in source.manifest.steps.items():
-            if step.stale and table in step.tables and name != reader:
-                raise InputError(
-                    f"Table '{table}' of {source.path} is stale, as the input of `{name}` has "
-                    f"changed; run `{name}` again first."
-                )
+        source.check_fresh(table, reader)
         fingerprint = source.manifest.fingerprint(table, reader)
         if here:
             self.record.reads[table] = fingerprint
-        else:  # the card still has to credit what that folder was made from
-            earlier = source.manifest.steps.values()
-            self.record.inputs += [each for step in earlier for each in step.inputs]
-            own = Input(role=table, format="empcurate", sha256=fingerprint)
-            self.record.inputs.append(
-                own.model_copy(update={"presumed_license": source.manifest.license})
-            )
+            return
+        # The card must still credit what that table was made from. Its claims do not carry over.
+        record = self.record
+        self.manifest.license = self.manifest.license or source.manifest.license
+        record.inputs.append(Input(role=table, format="empcurate", sha256=fingerprint))
+        for step in source.manifest.steps_behind(table):
+            record.inputs += [each for each in step.inputs if each not in record.inputs]
+            record.models += [each for each in step.models if each not in record.models]
+            record.notes += [each for each in step.notes if each not in record.notes]
 
     def claim(self, table: str, shared_with: str | None = None) -> None:
         """Refuse a folder in which another step has written `table` from other inputs."""
@@ -122,38 +118,29 @@ def open_step(
 ) -> Iterator[Step]:
     """Lock `out` for the step. A dry run takes no lock, and leaves `out` as it is."""
     folder = Path(out)
-    _check_ours(folder)
-    try:
-        with ExitStack() as stack:
-            if dry_run:
-                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            else:
-                folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(locked(folder))
-                stack.callback(settle, folder)
-                scratch = folder / STAGING
-                scratch.mkdir(exist_ok=True)
-            step = Step(name, folder, scratch, settings)
-            stack.enter_context(step.resources)
-            yield step
-    except (PermissionError, NotADirectoryError) as error:
-        raise InputError(f"Cannot use {error.filename}: {error.strerror}; check it.") from error
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
-            raise
-        raise RunStopped(
-            f"The disk is full or read-only, so {folder} keeps its last good tables; free some "
-            "space, then run the same command to resume."
-        ) from error
+    check_ours(folder)
+    with disk_errors_explained(folder), ExitStack() as stack:
+        if dry_run:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        else:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder))
+            stack.callback(settle, folder)
+            scratch = folder / STAGING
+            scratch.mkdir(exist_ok=True)
+        step = Step(name, folder, scratch, settings)
+        stack.enter_context(step.resources)
+        yield step
 
 
-def _check_ours(folder: Path) -> None:
+def check_ours(folder: Path) -> None:
     if folder.is_file():
         raise InputError(f"{folder} is a file; give --out a new or empty folder.")
     if (folder / MANIFEST).is_file():
         Manifest.load(folder)
     elif folder.is_dir() and not is_dataset(folder):
-        others = sorted(p.name for p in folder.iterdir() if not p.name.startswith(_HARMLESS))
+        entries = (path for path in folder.iterdir() if not path.name.startswith(_HARMLESS))
+        others = sorted(path.name for path in entries if not is_dataset(path))
         if others:
             raise InputError(
                 f"{folder} holds other files ({others[0]}) and is not a dataset folder; "

@@ -32,6 +32,12 @@ NOTE = (
 )
 
 
+def check(settings: AnnotateSettings) -> None:
+    read_dialogues(settings.dialogues, settings)
+    load_strategies(settings.strategies)
+    load_prompts(PROMPTS, settings.prompts, ["annotation"])
+
+
 def annotate(settings: AnnotateSettings) -> Result:
     dialogues = read_dialogues(settings.dialogues, settings)
     strategies = load_strategies(settings.strategies)
@@ -81,16 +87,16 @@ def annotate(settings: AnnotateSettings) -> Result:
             mains[main := row["strategies"][0]] += 1
             if len(row["source_strategies"]) == 1:
                 pairs[row["source_strategies"][0], main] += 1
-        if check := label_check(pairs, strategies):
-            step.record.notes.append(
+        if agreement := label_check(pairs, strategies):
+            step.record.claims.append(
                 f"Against the source's labels, which the annotator did not see, Cohen's κ is "
-                f"{check['kappa']} on {check['rows']:,} turns."
+                f"{agreement['kappa']} on {agreement['rows']:,} turns."
             )
         fields = {"level", "definition"}
         return runner.finish(
             {
                 "strategies": dict(mains.most_common()),
-                "label_check": check,
+                "label_check": agreement,
                 "strategy_set": {
                     name: s.model_dump(include=fields) for name, s in strategies.items()
                 },

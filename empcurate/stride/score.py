@@ -86,7 +86,8 @@ def score(settings: ScoreSettings) -> Result:
         _write(
             step, folder, scores, arithmetic.combine(scores, weights, settings.penalty), failures
         )
-        annotator = folder.manifest.steps["annotate"].models[0].name
+        models = (model for each in folder.manifest.steps.values() for model in each.models)
+        annotator = next(model.name for model in models if model.role == "annotator")
         warnings = list(_warnings(judges, annotator, scores, matrix))
         for warning in warnings:
             log.warning("%s", warning)

@@ -25,7 +25,7 @@ def select(settings: SelectSettings) -> Result:
         rows = "annotations LEFT JOIN (SELECT id, score FROM scores) USING (id)"
 
         before = dict(bench.run("SELECT strategies[1], count(*) FROM annotations GROUP BY ALL"))
-        known = folder.manifest.steps["annotate"].counts["strategy_set"]
+        known = folder.manifest.fact("strategy_set")
         demand = {name: count * known[name]["level"] for name, count in before.items()}
         top = bench.run(
             f"""SELECT id, strategies[1] FROM {rows} WHERE split = 'train' AND score IS NOT NULL

@@ -36,7 +36,7 @@ class Check:
         )
         claim = "have the better reply as `chosen`" if self._pairs else "have the right strategy"
         audits, notes = report(store, batch, lambda row, said: said == self._right(row), claim)
-        step.record.notes += notes
+        step.record.claims += notes
         verdicts = [item.verdict for item in store.items(batch)] if batch else []
         return {
             "labels": len(verdicts),
@@ -52,7 +52,7 @@ class Check:
     def _content(self, row: dict[str, Any]) -> Content:
         if not self._pairs:
             main = row["strategies"][0]
-            levels = self._folder.manifest.steps["annotate"].counts["strategy_set"]
+            levels = self._folder.manifest.fact("strategy_set")
             shown = f"{main}: {levels[main]['definition']}"
             return {"conversation": row["context"], "reply": row["reply"], "strategy": shown}
         replies = [response_of(row[side][0]["content"]) for side in ("chosen", "rejected")]

@@ -4,6 +4,7 @@ from contextlib import closing
 
 from empcurate.errors import InputError
 from empcurate.models.runner import Runner
+from empcurate.sources.locations import locate
 from empcurate.store.folder import is_dataset
 from empcurate.store.result import Result
 from empcurate.store.step import LABELS, open_step
@@ -12,14 +13,20 @@ from empcurate.verify.filtering import filter_pool
 from empcurate.verify.labellers import FileLabeller, JudgeLabeller, Labeller
 from empcurate.verify.labels import Item, LabelStore
 from empcurate.verify.pool import Pool
-from empcurate.verify.rounds import first_size
 from empcurate.verify.settings import VerifySettings
 from empcurate.verify.tasks import Content, load_task
 
 
-def verify(settings: VerifySettings) -> Result:
+def check(settings: VerifySettings) -> None:
     if settings.labels and settings.judge:
         raise InputError("Labels come from one place at a time; give --labels or --judge.")
+    if settings.labels:
+        locate(settings.labels)
+    load_task(settings.task, settings.guideline)
+
+
+def verify(settings: VerifySettings) -> Result:
+    check(settings)
     if not (settings.out or is_dataset(settings.dataset)):
         raise InputError(f"{settings.dataset} is not a dataset folder; give --out for the results.")
     task = load_task(settings.task, settings.guideline)
@@ -53,6 +60,6 @@ def verify(settings: VerifySettings) -> Result:
 def _most_asked(settings: VerifySettings, rows: Pool | Check) -> list[tuple[str, Content]]:
     if isinstance(rows, Check):
         return rows.sample("estimate")
-    size = first_size(settings, rows.size) + settings.rounds * settings.batch
+    size = settings.most_in_rounds(rows.size)
     sample = rows.sample("rounds", size) + rows.sample("audit", settings.audit)
     return [(row_id, {"text": text}) for row_id, text, _ in sample]

@@ -46,8 +46,8 @@ def filter_pool(
     step.record.notes += [
         f"A classifier learned from {by or 'no labels'}, and judged the other rows. "
         "`label_source` says who judged each row of `verified`.",
-        *notes,
     ]
+    step.record.claims += notes
     return {
         "pool": pool.size,
         "kept": kept,
@@ -64,8 +64,7 @@ def filter_pool(
 def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
     """Make table `judged`. A row's own label overrides the classifier."""
     items = rounds.labelled()
-    recent, learner = pool.embedding.recent, rounds.learn()
-    pool.embedding.recent |= recent
+    learner = rounds.learn()
     if pool.size and not learner.fitted:
         log.warning("The labels are not of both kinds, so every unlabelled row is judged alike.")
     rows = [(item.row_id, item.content["text"], item.verdict, item.source) for item in items]
@@ -73,7 +72,7 @@ def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
         [dict(zip(_VERDICTS.names, r, strict=True)) for r in rows], _VERDICTS
     )
     pool.bench.insert("verdicts", table)
-    scored = pool.chunks.attach(Probability(pool.embedding, learner, rows), "FROM pool")
+    scored = pool.chunks.attach(Probability(pool, learner, rows), "FROM pool")
     pool.bench.run(
         f"""CREATE TABLE judged AS SELECT scored.*, coalesce(source, 'classifier') AS label_source,
                 coalesce(verdict = 'yes', probability >= {settings.threshold}::FLOAT) AS good

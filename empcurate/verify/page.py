@@ -48,6 +48,11 @@ class PageLabeller:
         verifiers, size = self._settings.verifiers, len(self._store.items(batch))
         if self._store.try_close(batch, verifiers):
             return
+        if not self._settings.wait:
+            raise RunStopped(
+                f"{size:,} rows wait for people's labels; run again with --wait (in a recipe, "
+                "--set wait=true) to open the page."
+            )
         self._desk.batch = batch
         _, thread = self._running = self._running or self._start()
         with progress_bar("Audit" if batch.kind == "audit" else "Batch", size) as bar:

@@ -1,12 +1,9 @@
 """The rows to verify, however many, and their embeddings."""
 
-from functools import cached_property
-
-import numpy as np
 import pyarrow as pa
 
 from empcurate.curate.duplicates import text_id
-from empcurate.models.encoder import Embedder, Floats
+from empcurate.curate.embedding import Embedding, vectors_of
 from empcurate.models.weights import Weights
 from empcurate.sources.records import Broken
 from empcurate.sources.scratch import first_seen
@@ -21,6 +18,7 @@ from empcurate.store.workbench import open_workbench
 from empcurate.verify.learner import Features, Learner
 from empcurate.verify.settings import VerifySettings
 
+SAMPLE = 20_000  # rows of a larger pool that one round looks at
 _TEXTS = pa.schema([("id", pa.string()), ("text", pa.string())])
 
 
@@ -31,6 +29,7 @@ class Pool:
         self.bench = step.resources.enter_context(open_workbench(step.scratch))
         self.chunks = Chunks(self.bench, step.chunks)
         self.embedding = Embedding(Weights(settings.embedding_model))
+        self.embedded: dict[str, bytes] = {}  # of a small pool, for the final pass
         self._seed = settings.seed
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
@@ -55,9 +54,12 @@ class Pool:
         self.bench.run("DROP TABLE IF EXISTS wanted")
         self.bench.insert("wanted", pa.table({"text": texts, "place": range(len(texts))}))
         embedded = self.chunks.attach(self.embedding, "FROM wanted")
-        blobs = self.bench.run(f"SELECT vector FROM ({embedded}) ORDER BY place")
-        self.embedding.recent = dict(zip(texts, (blob for (blob,) in blobs), strict=True))
-        return Features.of(texts, self.embedding.vectors(texts))
+        blobs = [
+            row[0] for row in self.bench.run(f"SELECT vector FROM ({embedded}) ORDER BY place")
+        ]
+        if self.size <= SAMPLE:
+            self.embedded.update(zip(texts, blobs, strict=True))
+        return Features.of(texts, vectors_of(blobs))
 
 
 def _read_file(settings: VerifySettings, step: Step, writer: TableWriter) -> None:
@@ -75,35 +77,6 @@ def _read_file(settings: VerifySettings, step: Step, writer: TableWriter) -> Non
                 writer.add({"id": row.id or key, "text": row.text})
 
 
-class Embedding:
-    """The job that embeds texts, as float16."""
-
-    name, batch = "embeddings", 2048
-    inputs: tuple[str, ...] = ("text",)
-    outputs = pa.schema([("vector", pa.binary())])
-
-    def __init__(self, weights: Weights) -> None:
-        self.weights, self.fingerprint = weights, digest(weights.revision)
-        self.recent: dict[str, bytes] = {}  # the last sample's, which is all of a small pool
-
-    @cached_property
-    def _model(self) -> Embedder:
-        return Embedder(self.weights)
-
-    def __call__(self, rows: pa.Table) -> pa.Table:
-        return pa.table([self._blobs(rows["text"].to_pylist())], schema=self.outputs)
-
-    def vectors(self, texts: list[str]) -> Floats:
-        flat = np.frombuffer(b"".join(self._blobs(texts)), np.float16)
-        return flat.reshape(len(texts), -1).astype(np.float32)
-
-    def _blobs(self, texts: list[str]) -> list[bytes]:
-        new = [text for text in texts if text not in self.recent]
-        vectors = list(self._model.embed(new).astype(np.float16)) if new else []
-        found = {text: vector.tobytes() for text, vector in zip(new, vectors, strict=True)}
-        return [found.get(text) or self.recent[text] for text in texts]
-
-
 class Probability:
     """The job of the final pass. It keeps no embeddings, which would outweigh a large corpus."""
 
@@ -111,11 +84,13 @@ class Probability:
     inputs: tuple[str, ...] = ("text",)
     outputs = pa.schema([("probability", pa.float32())])
 
-    def __init__(self, embedding: Embedding, learner: Learner, labels: object) -> None:
-        self._embedding, self._learner = embedding, learner
-        self.fingerprint = digest(embedding.fingerprint, labels)
+    def __init__(self, pool: Pool, learner: Learner, labels: object) -> None:
+        self._embedding, self._embedded, self._learner = pool.embedding, pool.embedded, learner
+        self.fingerprint = digest(pool.embedding.fingerprint, labels)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         texts = rows["text"].to_pylist()
-        chances = self._learner.probabilities(Features.of(texts, self._embedding.vectors(texts)))
+        new = iter(self._embedding.embed([text for text in texts if text not in self._embedded]))
+        vectors = vectors_of([self._embedded.get(text) or next(new) for text in texts])
+        chances = self._learner.probabilities(Features.of(texts, vectors))
         return pa.table([chances.round(4)], schema=self.outputs)

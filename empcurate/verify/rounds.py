@@ -9,20 +9,12 @@ from sklearn.metrics import cohen_kappa_score
 from empcurate.verify.labellers import Labeller
 from empcurate.verify.labels import Batch, Item, LabelStore
 from empcurate.verify.learner import Features, Learner, spread
-from empcurate.verify.pool import Pool
+from empcurate.verify.pool import SAMPLE, Pool
 from empcurate.verify.settings import VerifySettings
 
 log = logging.getLogger(__name__)
 
-SAMPLE = 20_000  # rows of a larger pool that one round looks at
-MOST_AT_FIRST = 500
 SETTLED_KAPPA, SETTLED_ROUNDS = 0.98, 3
-
-
-def first_size(settings: VerifySettings, pool_size: int) -> int:
-    if settings.first_batch is not None:
-        return settings.first_batch
-    return max(settings.batch, min(pool_size // 100, MOST_AT_FIRST))
 
 
 class Rounds:
@@ -52,7 +44,7 @@ class Rounds:
         if not sample:
             return "no_rows_left"
         if not batches:
-            picked = spread(range(len(fresh)), roots, first_size(settings, self._pool.size))
+            picked = spread(range(len(fresh)), roots, settings.first_size(self._pool.size))
         else:
             learner, earlier = self.learn(batches), self.learn(batches[:-1])
             features = self._pool.features([text for _, text, _ in sample])

@@ -48,3 +48,11 @@ class VerifySettings(CallOptions, OutputOptions):
     text_column: Annotated[str | None, option("The column of texts, in a file.", "NAME")] = None
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
     seed: Annotated[int, option("Seed of every random draw.")] = 0
+    wait: Annotated[bool, option("Open the page when people are needed, and not just stop.")] = True
+
+    def first_size(self, pool: int) -> int:
+        usual = max(self.batch, min(pool // 100, 500))
+        return usual if self.first_batch is None else self.first_batch
+
+    def most_in_rounds(self, pool: int) -> int:
+        return self.first_size(pool) + self.rounds * self.batch

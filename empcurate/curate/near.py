@@ -1,0 +1,84 @@
+"""Near-duplicates, found through indexes and never by comparing all pairs.
+
+Texts come in batches, in order. Each is matched against those kept before it, so the first of a
+group stays, and a match is always a text that was kept by this finder.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from rensa import RMinHash, RMinHashLSH
+from usearch.index import Index
+
+from empcurate.curate.diversity import words
+from empcurate.curate.embedding import vectors_of
+
+Match = tuple[int, float] | None  # the earlier text's number, and the similarity
+_SHINGLE, _BANDS = 5, 12
+_MOST_CANDIDATES = 50
+
+
+class MinHashFinder:
+    """Jaccard similarity of 5-character shingles. LSH proposes, and the exact value decides."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        # Rows a band, such that a pair at the threshold is proposed 97 times in 100.
+        rows = max(1, math.floor(math.log(0.255) / math.log(min(threshold, 0.9))))
+        self._permutations = _BANDS * rows
+        self._index = RMinHashLSH(threshold, self._permutations, _BANDS)
+        self._kept: dict[int, str] = {}
+
+    def match(self, numbers: Sequence[int], rows: pa.Table) -> list[Match]:
+        return list(map(self._match, numbers, rows["text"].to_pylist()))
+
+    def _match(self, number: int, text: str) -> Match:
+        plain = " ".join(words(text)) or text
+        own = _shingles(plain)
+        signature = RMinHash(self._permutations, 0)
+        signature.update(own)
+        for other in sorted(self._index.query(signature))[-_MOST_CANDIDATES:]:
+            theirs = _shingles(self._kept[other])
+            if (jaccard := len(own & theirs) / len(own | theirs)) >= self._threshold:
+                return other, jaccard
+        self._index.insert(number, signature)
+        self._kept[number] = plain
+        return None
+
+
+def _shingles(text: str) -> set[str]:
+    return {text[start : start + _SHINGLE] for start in range(max(1, len(text) - _SHINGLE + 1))}
+
+
+class EmbeddingFinder:
+    """Cosine similarity, through an HNSW graph of 8-bit vectors."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        self._index: Index | None = None
+
+    def match(self, numbers: Sequence[int], rows: pa.Table) -> list[Match]:
+        vectors = vectors_of(rows["vector"].to_pylist())
+        matches: list[Match] = [None] * len(numbers)
+        if self._index is None:
+            self._index = Index(
+                ndim=vectors.shape[1], dtype="i8", expansion_add=48, expansion_search=32
+            )
+        elif len(self._index):
+            found = self._index.search(vectors, 1)
+            for row, (key, distance) in enumerate(
+                zip(found.keys.flat, found.distances.flat, strict=True)
+            ):
+                if 1 - distance >= self._threshold:
+                    matches[row] = int(key), float(1 - distance)
+        kept = np.array([match is None for match in matches])
+        cosines = vectors @ vectors.T
+        for row in np.flatnonzero(kept).tolist():
+            earlier = cosines[row, :row] * kept[:row]
+            if row and earlier.max() >= self._threshold:
+                matches[row], kept[row] = (numbers[earlier.argmax()], float(earlier.max())), False
+        if kept.any():  # on one thread, since the graph otherwise differs from run to run
+            self._index.add(np.array(numbers)[kept], vectors[kept], threads=1)
+        return matches

@@ -1,0 +1,1 @@
+"""Recipes: check one, and run its steps."""

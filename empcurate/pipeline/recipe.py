@@ -1,0 +1,162 @@
+"""Reading a recipe, with its overrides, into each step's checked settings."""
+
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_origin
+
+from empcurate.commands import STEPS, Command
+from empcurate.errors import InputError
+from empcurate.pipeline.settings import RunSettings
+from empcurate.settings import checked, nearest
+from empcurate.sources.cells import normal_name
+from empcurate.sources.toml import read_toml
+from empcurate.store.home import shipped
+
+Table = dict[str, Any]
+_MODELS = ("teacher", "judge", "student")
+_INPUTS = ("dataset", "statements")  # left out, they are the folder of the step before
+_OF_THE_RUN = ("budget", "dry_run")
+
+
+@dataclass(frozen=True)
+class RecipeStep:
+    name: str
+    command: Command[..., Any]
+    settings: Any
+    source: Path | None  # the folder that it reads, if an earlier step writes that
+    folder: Path
+
+
+def load_recipe(run: RunSettings) -> list[RecipeStep]:
+    recipe = _normal(read_toml(_locate(run.recipe)))
+    for key in recipe:
+        _known(key, ["endpoints", "steps"], "The recipe has no key")
+    endpoints, listed = recipe.get("endpoints", {}), recipe.get("steps")
+    if not (
+        isinstance(endpoints, dict)
+        and isinstance(listed, list)
+        and listed
+        and all(isinstance(s, dict) for s in listed)
+    ):
+        raise InputError("A recipe has [[steps]], and may have [endpoints]; correct it.")
+    endpoints = {
+        name: _normal(e) if isinstance(e, dict) else {"model": e} for name, e in endpoints.items()
+    }
+    steps: dict[str, Table] = {}
+    for step in map(_normal, listed):
+        step["command"] = _known(str(step.get("command", "")).lower(), STEPS, "There is no command")
+        name = normal_name(str(step.pop("name", step["command"])))
+        if steps.setdefault(name, step) is not step:
+            raise InputError(f"Two steps are called '{name}'; give one a `name`.")
+    for override in run.set:
+        _override(override, steps, endpoints)
+
+    built: list[RecipeStep] = []
+    for name, step in steps.items():
+        try:
+            built.append(_build(name, step, endpoints, Path(run.out), built))
+        except InputError as error:
+            raise InputError(f"Step '{name}': {error}") from None
+    return built
+
+
+def _locate(recipe: str) -> Path:
+    if Path(recipe).is_file() or Path(recipe).name != recipe:
+        return Path(recipe)
+    named = {path.stem: path for path in shipped("recipes").glob("*.toml")}
+    return named[_known(recipe.removesuffix(".toml"), named, "There is no file or recipe")]
+
+
+def _normal(table: Table) -> Table:
+    return {normal_name(key): value for key, value in table.items()}
+
+
+def _known(name: str, names: Collection[str], problem: str) -> str:
+    if name not in names:
+        raise InputError(f"{problem} '{name}'; the nearest is '{nearest(name, names)}'.")
+    return name
+
+
+def _fields(step: Table) -> Table:
+    fields: Table = STEPS[step["command"]].settings.__pydantic_fields__
+    return fields
+
+
+def _override(override: str, steps: dict[str, Table], endpoints: dict[str, Table]) -> None:
+    path, equals, text = override.partition("=")
+    if not equals:
+        raise InputError("--set takes KEY=VALUE; add the value.")
+    value: Any = text
+    if text.startswith("["):
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            raise InputError(f'--set {path}: write a list as ["a", "b"].') from None
+    first, *rest = path.removeprefix("steps.").split(".", 2)
+    if first == "endpoints" and rest:
+        name = _known(rest[0], endpoints or [""], "There is no endpoint")
+        if len(rest) == 1:  # another model: the old one's key and prices must not carry over
+            endpoints[name] = {}
+        endpoints[name][normal_name(rest[1]) if rest[1:] else "model"] = value
+    elif rest:
+        steps[_known(normal_name(first), steps, "There is no step")][normal_name(rest[0])] = value
+    else:
+        key = _known(
+            normal_name(first),
+            {f for s in steps.values() for f in _fields(s)},
+            "No step has a setting",
+        )
+        for step in steps.values():
+            if key in _fields(step):
+                step[key] = value
+
+
+def _build(
+    name: str, step: Table, endpoints: dict[str, Table], root: Path, earlier: list[RecipeStep]
+) -> RecipeStep:
+    fields = _fields(step)
+    command = STEPS[step.pop("command")]
+    values = {key: value for key, value in step.items() if value != ""}  # "" leaves a setting unset
+    for key in values.keys() & _OF_THE_RUN:
+        raise InputError(f"'{key}' covers the whole run; give it as --{key.replace('_', '-')}.")
+    for key in values.keys() & fields.keys():
+        if get_origin(fields[key].annotation) is tuple and not isinstance(values[key], list):
+            values[key] = [values[key]]
+        if key in _MODELS:
+            given = values[key]
+            values[key] = (
+                [_model(m, endpoints) for m in given]
+                if isinstance(given, list)
+                else _model(given, endpoints)
+            )
+
+    source = next((key for key in _INPUTS if key in fields), None)
+    chained = source is not None and source not in values
+    folder = (earlier[-1].folder if earlier else root) if chained else root
+    read = folder if chained and earlier else None
+    if source and chained:
+        values[source] = folder
+    elif source and "out" not in fields:
+        folder = Path(str(values[source]))
+    if "out" in fields:
+        values["out"] = root / str(values["out"]) if "out" in values else folder
+        folder = folder if command.__name__ == "export" else values["out"]
+    if "wait" in fields:
+        values.setdefault("wait", False)
+    return RecipeStep(name, command, checked(command.settings, **values), read, folder)
+
+
+def _model(name: object, endpoints: dict[str, Table]) -> object:
+    """An endpoint's name becomes a MODEL string. Anything else is one already."""
+    if not isinstance(name, str) or name not in endpoints:
+        if isinstance(name, str) and name.isidentifier() and endpoints:
+            _known(name, endpoints, "There is no endpoint")
+        return name
+    options = dict(endpoints[name])
+    if not (model := options.pop("model", "")):
+        raise InputError(
+            f"The endpoint '{name}' has no model; add --set endpoints.{name}=NAME@URL."
+        )
+    return ",".join([str(model), *(f"{key}={value}" for key, value in options.items())])

@@ -1,0 +1,197 @@
+"""`clean`: mask personal data, then drop test-set overlap, toxic text and near-duplicates."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.curate.duplicates import text_id
+from empcurate.curate.embedding import Embedding
+from empcurate.curate.near import EmbeddingFinder, MinHashFinder
+from empcurate.curate.overlap import HeldOut
+from empcurate.curate.personal import mask_row
+from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.errors import InputError
+from empcurate.models.weights import Weights
+from empcurate.progress import progress_bar
+from empcurate.release.settings import CleanSettings
+from empcurate.release.texts import exchange_of, training_tables
+from empcurate.sources.records import Broken
+from empcurate.sources.statements import read_statements
+from empcurate.store.chunks import Chunks
+from empcurate.store.folder import Folder, is_dataset
+from empcurate.store.result import Result
+from empcurate.store.spool import Spool
+from empcurate.store.step import Step, open_step
+from empcurate.store.workbench import open_workbench
+
+Row = dict[str, Any]
+_BATCH = 1024
+_KEYS = pa.schema(
+    [
+        ("place", pa.int64()),
+        *((n, pa.string()) for n in ("id", "split", "text", "whole", "overlap")),
+    ]
+)
+
+
+def check(settings: CleanSettings) -> "_Cleaner":
+    if Path(settings.dataset).resolve() == Path(settings.out).resolve():
+        raise InputError(
+            "`clean` writes a copy, and leaves its input alone; give --out another folder."
+        )
+    return _Cleaner(settings)
+
+
+def clean(settings: CleanSettings) -> Result:
+    cleaner = check(settings)
+    with open_step("clean", settings.out, settings) as step:
+        cleaner.start(step)
+        counts: dict[str, Any] = {}
+        if is_dataset(settings.dataset):
+            folder = Folder(settings.dataset)
+            for name in settings.table or training_tables(folder.manifest):
+                if name in ("profiles", "scores", "rejects"):
+                    raise InputError(f"Table '{name}' has no supporter text; name another.")
+                step.read_from(folder, name)
+                rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
+                cleaner.clean(name, rows, folder.schema(name) or pa.schema([]))
+            if strategies := folder.manifest.fact("strategy_set"):
+                counts["strategy_set"] = strategies
+        else:
+            cleaner.clean("statements", _file_rows(settings, step), None)
+        return step.finish({**counts, "masked": dict(sorted(cleaner.masked.items()))})
+
+
+def _file_rows(settings: CleanSettings, step: Step) -> Iterator[tuple[str, Row]]:
+    source = read_statements(settings.dataset, settings.text_column)
+    step.record.inputs.append(source.as_input("texts"))
+    for row in source:
+        if isinstance(row, Broken):
+            step.reject(row.as_reject())
+        else:
+            others = {
+                k: v if v is None or isinstance(v, str) else json.dumps(v, default=str)
+                for k, v in row.others.items()
+            }
+            yield "train", {"id": row.id or text_id(row.text), "text": row.text, **others}
+
+
+class _Cleaner:
+    def __init__(self, settings: CleanSettings) -> None:
+        self._settings = settings
+        self._held_out = HeldOut(settings.against)
+        asked = settings.toxicity or settings.preset == "small"
+        self._toxicity = toxicity_filter(settings) if asked else None
+        self._embedding = (
+            Embedding(Weights(settings.embedding_model)) if settings.max_cosine else None
+        )
+        self.masked: Counter[str] = Counter()
+
+    def start(self, step: Step) -> None:
+        self._step, settings = step, self._settings
+        self._bench = step.resources.enter_context(open_workbench(step.scratch))
+        self._chunks = Chunks(self._bench, step.chunks)
+        step.record.models += [self._toxicity.scorer.use] if self._toxicity else []
+        step.record.models += [self._embedding.weights.use("embeddings")] if self._embedding else []
+        step.record.notes += [
+            toxicity_note(self._toxicity)
+            if self._toxicity
+            else "This step did not check toxicity.",
+            "Contact details and account numbers are masked. Names and addresses are not."
+            if settings.mask
+            else "Personal data is not masked.",
+        ]
+
+    def clean(self, table: str, rows: Iterator[tuple[str, Row]], schema: pa.Schema | None) -> None:
+        """Without a schema, every column is text."""
+        self._step.claim(table)
+        self._stage = f"clean {table}"
+        spool, columns = self._read(table, rows)
+        bench = self._bench
+        bench.run(
+            """CREATE OR REPLACE TABLE gone AS SELECT place, 'test_overlap' AS reason,
+                   NULL::BIGINT AS other,
+                   to_json(struct_pack(text, match := overlap))::TEXT AS detail
+               FROM keys WHERE overlap IS NOT NULL"""
+        )
+        if self._toxicity:
+            scored = self._chunks.attach(self._toxicity, "FROM keys ANTI JOIN gone USING (place)")
+            bench.run(
+                f"""INSERT INTO gone SELECT place, {self._toxicity.verdict} AS reason, NULL,
+                    to_json(struct_pack(text, toxicity)) FROM ({scored}) WHERE reason IS NOT NULL"""
+            )
+        self._drop_near_duplicates()
+
+        gone = {place for (place,) in bench.run("SELECT place FROM gone")}
+        writer = self._step.table(table, schema or pa.schema(dict.fromkeys(columns, pa.string())))
+        for start, batch in spool:
+            for place, (split, row) in enumerate(batch, start):
+                if place not in gone:
+                    writer.add(row, split)
+        for rejects in bench.batches(
+            f"""SELECT keys.id, '{self._stage}' AS stage, reason, if(other IS NULL, detail,
+                    to_json(struct_pack(text := keys.whole, match_id := first.id,
+                                        match := first.whole,
+                                        similarity := detail::DOUBLE))::TEXT) AS detail
+                FROM keys JOIN gone USING (place) LEFT JOIN keys AS first ON first.place = other
+                ORDER BY gone.place"""
+        ):
+            self._step.reject_batch(rejects)
+
+    def _read(self, table: str, rows: Iterator[tuple[str, Row]]) -> tuple[Spool[Any], list[str]]:
+        """Mask the rows and set them aside. Table `keys` gets what they are compared by."""
+        spool, columns, start = self._step.spool(table), dict.fromkeys(["id", "text"]), 0
+        self._bench.run("DROP TABLE IF EXISTS keys")
+        self._bench.insert("keys", _KEYS.empty_table())
+        keys: list[Row] = []
+        while batch := list(islice(rows, 64)):
+            if self._settings.mask:
+                batch = [(split, mask_row(row, self.masked)) for split, row in batch]
+            spool[start] = batch
+            for place, (split, row) in enumerate(batch, start):
+                columns.update(dict.fromkeys(row))
+                turns, text = exchange_of(table, row)
+                # Earlier turns are left out, or a dialogue's examples would all match each other.
+                whole = "\n".join([*turns[-1:], text])
+                overlap = self._held_out.match([text, *turns]) if split == "train" else None
+                keys.append(
+                    dict(
+                        zip(
+                            _KEYS.names,
+                            (place, row["id"], split, text, whole, overlap),
+                            strict=True,
+                        )
+                    )
+                )
+            start += len(batch)
+            if len(keys) >= 20_000:
+                self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))
+                keys.clear()
+        self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))
+        return spool, list(columns)
+
+    def _drop_near_duplicates(self) -> None:
+        left = "SELECT place, split, whole AS text FROM keys ANTI JOIN gone USING (place)"
+        if self._settings.max_jaccard:
+            self._sweep("near_duplicate", left, MinHashFinder(self._settings.max_jaccard))
+        if self._embedding:
+            embedded = self._chunks.attach(self._embedding, left)
+            self._sweep("same_meaning", embedded, EmbeddingFinder(self._settings.max_cosine))
+
+    def _sweep(self, reason: str, rows: str, finder: MinHashFinder | EmbeddingFinder) -> None:
+        """Test rows go first, so that a training row gives way to the test row that it repeats."""
+        found = []
+        with progress_bar(reason.replace("_", " ").capitalize(), self._bench.count(rows)) as bar:
+            for batch in self._bench.batches(f"FROM ({rows}) ORDER BY split, place", _BATCH):
+                places = batch["place"].to_pylist()
+                matches = zip(places, finder.match(places, batch), strict=True)
+                found += [(place, m[0], f"{m[1]:.3f}") for place, m in matches if m]
+                bar.update(batch.num_rows)
+        if found:
+            columns = dict(zip(("place", "other", "detail"), zip(*found, strict=True), strict=True))
+            self._bench.insert("gone", pa.table({**columns, "reason": [reason] * len(found)}))

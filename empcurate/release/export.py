@@ -1,0 +1,159 @@
+"""`export`: a table in the form that a trainer or a spreadsheet reads."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from empcurate.errors import InputError
+from empcurate.release.settings import ExportSettings
+from empcurate.store.files import replacing
+from empcurate.store.folder import Folder
+from empcurate.store.manifest import MANIFEST
+from empcurate.store.result import Result
+from empcurate.store.sheets import ENCODING, write_sheet
+from empcurate.stride import reward
+from empcurate.stride.tables import student_prompt
+
+Row = dict[str, Any]
+_SPEAKERS = {"user": "human", "assistant": "gpt"}
+
+
+def _pick(*names: str) -> Callable[[Row], Row]:
+    return lambda row: {name: row[name] for name in names}
+
+
+def _turns(messages: list[Row]) -> list[Row]:
+    return [{"from": _SPEAKERS[m["role"]], "value": m["content"]} for m in messages]
+
+
+def _sharegpt(row: Row) -> Row:
+    """A prompt is a system text and one user turn, so the roles alternate from `human`."""
+    system, *asked = row["prompt"]
+    sides: Row = {side: _turns(row[side])[0] for side in ("chosen", "rejected") if side in row}
+    turns = _turns(asked + row.get("completion", []))
+    return {"system": system["content"], "conversations": turns, **sides}
+
+
+def _openai_chat(row: Row) -> Row:
+    return {"messages": row["prompt"] + row["completion"]}
+
+
+def _openai_preference(row: Row) -> Row:
+    outputs = {"preferred_output": row["chosen"], "non_preferred_output": row["rejected"]}
+    return {"input": {"messages": row["prompt"]}, **outputs}
+
+
+def _verl(row: Row) -> Row:
+    truth = json.dumps({"emotion": row["emotion"], "strategy": row["strategies"][0]})
+    return {
+        "data_source": "empcurate/stride-ed",
+        "prompt": student_prompt(row["context"], thinking=True),  # the reward needs the thinking
+        "reward_model": {"style": "rule", "ground_truth": truth},
+        "extra_info": {"id": row["id"]},
+    }
+
+
+_CHAT = {"trl": _pick("prompt", "completion"), "sharegpt": _sharegpt, "openai": _openai_chat}
+_STRIDE = {**_CHAT, "trl": _pick("prompt", "completion", "emotion", "strategies"), "verl": _verl}
+_SHAPES: dict[str, dict[str, Callable[[Row], Row]]] = {
+    "sft": _CHAT,
+    "dpo": {**_CHAT, "trl": _pick("prompt", "chosen", "rejected"), "openai": _openai_preference},
+    "statements": {"trl": _pick("text")},
+    "verified": {"trl": _pick("text")},
+    "annotations": {"verl": _verl},
+    "selected": _STRIDE,
+    "mix": _STRIDE,
+}
+_SUFFIXES = {"verl": [".parquet"], "csv": [".csv"], "openai": [".jsonl"]}
+
+
+def export(settings: ExportSettings) -> Result:
+    folder, table, kind = Folder(settings.dataset), settings.table, settings.format
+    folder.check_fresh(table)
+    shapes: dict[str, Callable[[Row], Row]] = {**_SHAPES.get(table, {}), "csv": dict}
+    if kind not in shapes:
+        raise InputError(f"Table '{table}' does not fit {kind}; it fits {', '.join(shapes)}.")
+    if not folder.count(table):
+        raise InputError(
+            f"Table '{table}' is empty; `empcurate inspect` shows where its rows went."
+        )
+    paths = _paths(settings, folder)
+    for split, path in paths.items():
+        with replacing(path) as draft:
+            _write(draft, path.suffix.lower(), map(shapes[kind], folder.rows(table, split)))
+    files = list(paths.values())
+    if kind == "sharegpt":
+        files.append(_register(table, paths))
+    if kind == "verl":
+        files.append(files[0].with_name("stride_reward.py"))
+        with replacing(files[-1]) as draft:
+            draft.write_bytes(Path(reward.__file__).read_bytes())
+    return Result(folder.path, {"rows": folder.count(table), "files": list(map(str, files))})
+
+
+def _paths(settings: ExportSettings, folder: Folder) -> dict[str, Path]:
+    """A named file gets the first split, and a test split goes beside it."""
+    out, suffixes = Path(settings.out), _SUFFIXES.get(settings.format, [".jsonl", ".json"])
+    splits = list(dict.fromkeys(shard.split for shard in folder.shards(settings.table)))
+    paths: dict[str, Path] = {s: out / f"{settings.table}-{s}{suffixes[0]}" for s in splits}
+    if re.fullmatch(r"\.[A-Za-z]+", out.suffix) and not out.is_dir():
+        if out.suffix.lower() not in suffixes:
+            raise InputError(f"{settings.format} is written as {suffixes[0]}; rename {out.name}.")
+        paths = {s: out if s == splits[0] else out.with_stem(f"{out.stem}-{s}") for s in splits}
+    own = {(folder.path / name).resolve() for name in (MANIFEST, *folder.manifest.table_names())}
+    if any({path.resolve(), path.resolve().parent} & own for path in paths.values()):
+        raise InputError(f"{out} is part of the dataset itself; give --out another path.")
+    return paths
+
+
+def _write(path: Path, suffix: str, rows: Iterator[Row]) -> None:
+    if suffix == ".parquet":
+        batches = map(pa.Table.from_pylist, iter(lambda: list(islice(rows, 4096)), []))
+        first = next(batches)
+        with pq.ParquetWriter(path, first.schema, compression="zstd") as writer:
+            for batch in chain([first], batches):
+                writer.write_table(batch)
+        return
+    with path.open("w", encoding=ENCODING if suffix == ".csv" else "utf-8", newline="") as file:
+        if suffix == ".csv":
+            head = next(rows)
+            write_sheet(file, list(head), (_cells(row.values()) for row in chain([head], rows)))
+            return
+        lines = (json.dumps(row, ensure_ascii=False) for row in rows)
+        if suffix == ".jsonl":
+            file.writelines(f"{line}\n" for line in lines)
+        else:
+            file.writelines(f"{',' if n else '['}\n{line}" for n, line in enumerate(lines))
+            file.write("\n]\n")
+
+
+def _cells(values: Iterable[object]) -> list[object]:
+    return [json.dumps(v, ensure_ascii=False) if isinstance(v, list | dict) else v for v in values]
+
+
+def _register(table: str, paths: dict[str, Path]) -> Path:
+    """Add the files to LLaMA-Factory's dataset_info.json, keeping the entries that it has."""
+    path = next(iter(paths.values())).with_name("dataset_info.json")
+    try:
+        info = dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a JSON object; correct or remove it.") from error
+    columns = {"messages": "conversations", "system": "system"}
+    ranking = {"ranking": True} if table == "dpo" else {}
+    columns |= {"chosen": "chosen", "rejected": "rejected"} if ranking else {}
+    for file in paths.values():
+        info[file.stem] = {
+            "file_name": file.name,
+            "formatting": "sharegpt",
+            **ranking,
+            "columns": columns,
+        }
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(info, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    return path

@@ -1,0 +1,184 @@
+"""`publish`: the tables, card and manifest go to the Hugging Face Hub in one commit."""
+
+import hashlib
+import logging
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.errors import InputError, RunStopped
+from empcurate.models.request import FAULTS
+from empcurate.release.settings import PublishSettings
+from empcurate.store.card import render_card
+from empcurate.store.commit import CARD, locked
+from empcurate.store.folder import Folder
+from empcurate.store.manifest import MANIFEST, Manifest
+from empcurate.store.result import Result
+from empcurate.store.shards import REJECTS, TableWriter
+
+log = logging.getLogger(__name__)
+
+# Any other setting that is text may hold a path or an address.
+_SAFE_TEXTS = {
+    "format",
+    "preset",
+    "backend",
+    "strategy",
+    "task",
+    "template",
+    "table",
+    "category",
+    "title_word",
+}
+_OF_THE_RUN = {"budget", "concurrency", "rpm", "tpm", "timeout", "port", "dry_run", "wait"}
+_TABLES = "profiles|sft|dpo|eval|statements|verified|annotations|scores|selected|mix|rejects"
+_OUR_SHARD = re.compile(rf"({_TABLES})/(train|test)(-[a-z-]+)?-\d{{5}}\.parquet")
+
+
+def publish(settings: PublishSettings) -> Result:
+    root = Folder(settings.dataset).path
+    with locked(root), tempfile.TemporaryDirectory() as name:
+        folder, scratch = Folder(root), Path(name)
+        manifest = _public_manifest(folder, settings, scratch)
+        (scratch / CARD).write_text(render_card(manifest), encoding="utf-8")
+        (scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        files = {name: scratch / name for name in (CARD, MANIFEST)}
+        hashes = {}
+        for table in manifest.table_names():
+            for shard in manifest.shards(table):
+                files[shard.path] = (scratch if table == "rejects" else root) / shard.path
+                hashes[shard.path] = shard.sha256
+        if not hashes:
+            raise InputError(f"{root} has no rows that are up to date; run its steps again.")
+        summary = {"repo": settings.repo, "files": {n: p.stat().st_size for n, p in files.items()}}
+        if settings.dry_run:
+            return Result(root, {"dry_run": True, **summary})
+        return Result(root, {**summary, **_send(settings, files, hashes)})
+
+
+def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -> Manifest:
+    manifest = folder.manifest.model_copy(deep=True)
+    manifest.license = settings.license or manifest.license
+    for name, step in folder.manifest.steps.items():
+        if step.stale:
+            log.warning("`%s` is stale, so it is left out; run it again to include it.", name)
+            del manifest.steps[name]
+    for name, step in manifest.steps.items():
+        step.settings = {
+            key: value
+            for key, value in step.settings.items()
+            if key in _SAFE_TEXTS or (isinstance(value, int | float) and key not in _OF_THE_RUN)
+        }
+        rejects = step.tables.pop("rejects", [])
+        for table in step.tables:
+            folder.schema(table)  # finds a missing shard before any request
+        if settings.rejects:
+            writer = TableWriter(scratch, "rejects", REJECTS, f"-{name}")
+            for shard in rejects:
+                with folder.open(shard) as file:
+                    for batch in file.iter_batches():
+                        writer.add_batch(_without_server_errors(pa.Table.from_batches([batch])))
+            step.tables["rejects"] = writer.close()
+    return manifest
+
+
+def _without_server_errors(rejects: pa.Table) -> pa.Table:
+    """A server's own words can name its address or the account."""
+    pattern = "|".join(f"{reason}: " for reason in FAULTS) + r"|HTTP \d{3}: "
+    private = pa.compute.or_(
+        pa.compute.is_in(rejects["reason"], pa.array(FAULTS)),
+        pa.compute.match_substring_regex(rejects["detail"], pattern),
+    )
+    return rejects.set_column(3, "detail", pa.compute.if_else(private, "", rejects["detail"]))
+
+
+def _send(
+    settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
+) -> dict[str, Any]:
+    import httpx2
+    from huggingface_hub import get_token
+    from huggingface_hub.errors import HfHubHTTPError
+
+    if not get_token():
+        raise InputError("There is no Hub token; run `hf auth login`, or set HF_TOKEN.")
+    try:
+        return _commit(settings, files, hashes)
+    except (httpx2.HTTPError, OSError, RuntimeError) as error:
+        cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+        if status in (401, 403):
+            raise RunStopped(
+                f"The Hub refused the token (HTTP {status}); use one that may write there."
+            ) from None
+        raise RunStopped(
+            f"The upload failed ({f'HTTP {status}' if status else type(error).__name__}); run the "
+            "same command again, which skips what was sent."
+        ) from None
+    except ValueError as error:
+        said = " ".join(str(error).split())[:300]
+        raise InputError(
+            f"The Hub does not accept this ({said}); check the name and --license."
+        ) from None
+
+
+def _commit(
+    settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
+) -> dict[str, Any]:
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+    from huggingface_hub.errors import HfHubHTTPError
+
+    api = HfApi()
+    repo: dict[str, Any] = {"repo_id": settings.repo, "repo_type": "dataset"}
+    api.create_repo(**repo, private=not settings.public, exist_ok=True)
+    # An existing repository keeps its visibility, whatever was asked for.
+    private = bool(api.repo_info(**repo, revision="main").private)
+    if not private and not settings.public:
+        raise InputError(
+            f"{settings.repo} exists and is public; add --public, or use another name."
+        )
+    if private and settings.public:
+        log.warning(
+            "%s exists and is private, and stays so; change that in its settings.", settings.repo
+        )
+
+    there: dict[str, Any] = {
+        entry.path: entry for entry in api.list_repo_tree(**repo, recursive=True)
+    }
+    adds = []
+    for name, path in files.items():
+        add = CommitOperationAdd(name, path)
+        sha256 = add.upload_info.sha256.hex()
+        if hashes.get(name, sha256) != sha256:
+            raise InputError(f"{path} has changed since it was written; run its step again.")
+        if not _is_there(there.get(name), path, sha256):
+            adds.append(add)
+    stale = [name for name in there if _OUR_SHARD.fullmatch(name) and name not in files]
+    for add in adds:
+        api.preupload_lfs_files(**repo, additions=[add])
+    commit = None
+    operations: list[Any] = [*adds, *map(CommitOperationDelete, stale)]
+    if operations:
+        commit = api.create_commit(
+            **repo, operations=operations, commit_message="Update the dataset"
+        ).oid
+    if settings.tag:
+        try:
+            api.create_tag(**repo, tag=settings.tag, revision=commit or "main")
+        except HfHubHTTPError as error:
+            if error.response.status_code != 409:
+                raise
+            log.warning("The tag %s exists already, and was not moved.", settings.tag)
+    sent = [add.path_in_repo for add in adds]
+    return {"private": private, "commit": commit, "sent": sent, "deleted": stale}
+
+
+def _is_there(entry: Any, path: Path, sha256: str) -> bool:
+    if entry is None:
+        return False
+    if entry.lfs:
+        return bool(entry.lfs.sha256 == sha256)
+    data = path.read_bytes()
+    return bool(entry.blob_id == hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest())

@@ -1,0 +1,128 @@
+import json
+from collections import Counter
+
+import pytest
+from builders import chat, cli, manifest, rows, shards, write_jsonl
+from hypothesis import given
+from hypothesis import strategies as st
+
+import empcurate
+from empcurate.curate.personal import mask
+
+
+def sentence(start, length=16):
+    return " ".join(f"w{n}" for n in range(start, start + length))
+
+
+@pytest.fixture
+def clean(tmp_path, embedder):
+    def run(source, **settings):
+        if isinstance(source, list):
+            source = write_jsonl(
+                tmp_path / "t.jsonl",
+                [{"id": f"r{n}", "Text": t, "n": n} for n, t in enumerate(source)],
+            )
+        return empcurate.clean(source, out=tmp_path / "clean", embedding_model=embedder, **settings)
+
+    return run
+
+
+def test_each_removal_names_its_match(clean, tmp_path):
+    (tmp_path / "test.txt").write_text(f"{sentence(60)}\nShort one.")
+    shuffled = " ".join(reversed(sentence(0).split()))
+    texts = [
+        sentence(0),
+        sentence(0) + " w99",
+        shuffled,
+        sentence(62, 20),
+        "short ONE",
+        "fuck you",
+        sentence(30),
+    ]
+    result = clean(texts, against=[tmp_path / "test.txt"], toxicity="light")
+    assert [(r["id"], r["n"]) for r in rows(result.folder, "statements")] == [
+        ("r0", "0"),
+        ("r6", "6"),
+    ]
+    rejects = {
+        r["id"]: (r["reason"], json.loads(r["detail"])) for r in rows(result.folder, "rejects")
+    }
+    assert [reason for reason, _ in rejects.values()] == [
+        "near_duplicate",
+        "same_meaning",
+        "test_overlap",
+        "test_overlap",
+        "toxic",
+    ]
+    assert rejects["r1"][1]["match_id"] == rejects["r2"][1]["match_id"] == "r0"
+    assert rejects["r3"][1]["match"].startswith("test.txt line 1: w60")
+
+
+def test_matches_are_found_across_batches_and_a_rerun_is_the_same(clean, monkeypatch):
+    monkeypatch.setattr("empcurate.release.clean._BATCH", 4)
+    texts = [sentence(n * 10, 10) for n in range(15)]
+    texts += [" ".join(reversed(text.split())) for text in texts]
+    first = shards(clean(texts, max_jaccard=0).folder)
+    result = clean(texts, max_jaccard=0)
+    assert (result.summary["rejects"], shards(result.folder)) == ({"same_meaning": 15}, first)
+
+
+def test_a_dataset_is_masked_throughout_and_only_supporter_text_is_scored(care, clean, tmp_path):
+    seekers = [
+        f"{sentence(n * 9, 9)} topic{n} fucking awful, mail jo{n}@example.org" for n in range(20)
+    ]
+    care([chat(text, "r") for text in seekers], license="cc-by-4.0")
+    kept = rows(care.out, "sft")
+    held = write_jsonl(
+        tmp_path / "held.jsonl",
+        [chat(seekers[int(kept[0]["prompt"][1]["content"].split("topic")[1].split()[0])], "Hi")],
+    )
+    result = clean(care.out, preset="small", against=[held], max_cosine=0)
+    assert result.summary["rejects"].keys() == {"test_overlap"}
+    assert [row["id"] for row in rows(result.folder, "sft")] == [row["id"] for row in kept[1:]]
+    assert "example.org" not in str([rows(result.folder, t) for t in ("sft", "dpo", "rejects")])
+    card = (result.folder / "README.md").read_text(encoding="utf-8")
+    assert all(words in card for words in ("CARE", "`stand-in`", "license: cc-by-4.0"))
+    assert manifest(result.folder)["steps"]["clean"]["counts"]["masked"]["email"] > 0
+    assert cli("clean", care.out, "--out", care.out).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("jo.o'neil+x@mail.example.co.uk", "EMAIL"),
+        *(
+            (number, "PHONE")
+            for number in (
+                "+44 20 7946 0958",
+                "(202) 555-0143",
+                "202.555.0143",
+                "1-800-555-0199",
+                "07700 900123",
+                "555-0143",
+            )
+        ),
+        ("https://example.org/me?x=1", "URL"),
+        ("4111 1111 1111 1111", "CARD"),
+        ("GB82 WEST 1234 5698 7654 32", "IBAN"),
+        ("078-05-1120", "SSN"),
+        ("192.0.2.1", "IP"),
+        ("@jo_123", "HANDLE"),
+    ],
+)
+def test_personal_data_is_masked(text, kind):
+    found = Counter()
+    assert (mask(f"Use {text}.", found), found) == (f"Use [{kind}].", {kind.lower(): 1})
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2026-12-25", "01-02-2020 10:30", "$1,000,000", "2019-2020", "500-1000", "9/10", "meet @ 5"],
+)
+def test_dates_and_amounts_are_left(text):
+    assert mask(f"It was {text}.") == f"It was {text}."
+
+
+@given(st.text("ab@. 019-+()", max_size=40))
+def test_text_without_digits_or_at_signs_is_untouched(text):
+    assert mask(text) == text or any(mark in text for mark in "@019")

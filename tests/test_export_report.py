@@ -1,0 +1,99 @@
+import csv
+import json
+import re
+import runpy
+
+import pyarrow.parquet as pq
+import pytest
+from builders import chat, cli, rows
+from standin import sensible, stage_of
+from test_stride import Stride
+
+import empcurate
+
+
+def export(folder, table, kind, out):
+    return empcurate.export(folder, table=table, format=kind, out=out).summary["files"]
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def test_trainers_formats(care, tmp_path):
+    care(40, holdout=0.3)
+    pair, to = rows(care.out, "dpo", "train")[0], tmp_path / "to"
+    export(care.out, "dpo", "trl", to)
+    assert lines(to / "dpo-train.jsonl")[0] == {
+        k: pair[k] for k in ("prompt", "chosen", "rejected")
+    }
+    assert len(lines(to / "dpo-test.jsonl")) == len(rows(care.out, "dpo", "test"))
+    export(care.out, "dpo", "openai", to / "p.jsonl")
+    assert lines(to / "p.jsonl")[0] == {
+        "input": {"messages": pair["prompt"]},
+        "preferred_output": pair["chosen"],
+        "non_preferred_output": pair["rejected"],
+    }
+    export(care.out, "sft", "openai", to / "s.jsonl")
+    assert [m["role"] for m in lines(to / "s-test.jsonl")[0]["messages"]] == [
+        "system",
+        "user",
+        "assistant",
+    ]
+    for table in ("sft", "dpo"):
+        export(care.out, table, "sharegpt", to / f"{table}.json")
+    sft, dpo = (json.loads((to / f"{table}.json").read_text())[0] for table in ("sft", "dpo"))
+    assert [turn["from"] for turn in sft["conversations"]] == ["human", "gpt"]
+    assert [turn["from"] for turn in (*dpo["conversations"], dpo["chosen"])] == ["human", "gpt"]
+    info = json.loads((to / "dataset_info.json").read_text())
+    assert (info["dpo"]["ranking"], info["sft"]["file_name"]) == (True, "sft.json")
+
+
+def test_a_table_that_does_not_fit_lists_the_formats_that_do(care, tmp_path):
+    care()
+    result = cli("export", care.out, "--table", "dpo", "--format", "verl", "--out", tmp_path / "x")
+    assert (result.exit_code, "fits trl, sharegpt, openai, csv" in result.stderr) == (2, True)
+    with pytest.raises(empcurate.InputError, match="part of the dataset"):
+        export(care.out, "sft", "sharegpt", care.out / "manifest.json")
+
+
+def test_verl_comes_with_a_reward_file_that_scores_its_rows(tmp_path, server):
+    stride = Stride(tmp_path, server)
+    stride.annotate(3)
+    stride.score("a", "b")
+    empcurate.select(stride.out)
+    table, reward = export(stride.out, "selected", "verl", tmp_path / "verl")
+    row, target = pq.read_table(table).to_pylist()[0], rows(stride.out, "selected")[0]
+    score = runpy.run_path(reward)["compute_score"]
+    said = target["completion"][0]["content"]
+    assert (
+        score(row["data_source"], said, row["reward_model"]["ground_truth"], row["extra_info"]) == 3
+    )
+    html = (empcurate.report(stride.out).folder / "report.html").read_text(encoding="utf-8")
+    assert all(title in html for title in ("correlations", "Weights", "before and after"))
+
+
+def test_csv_holds_no_formula(tmp_path):
+    texts = ["=1+1", "+1", "-1", "@SUM(A1)", "fine;=2", "né"]
+    (tmp_path / "s.txt").write_text("\n".join(texts), encoding="utf-8")
+    empcurate.paraphrase(tmp_path / "s.txt", out=tmp_path / "d", levels=0, toxicity="off")
+    export(tmp_path / "d", "statements", "csv", tmp_path / "s.csv")
+    with (tmp_path / "s.csv").open(encoding="utf-8-sig") as file:
+        assert [r["text"] for r in csv.DictReader(file)] == [f"'{t}" for t in texts[:4]] + texts[4:]
+
+
+def test_the_report_is_self_contained_escapes_text_and_warns_of_length(care, server):
+    long = {"response": "<script>alert(1)</script> $x^$ " * 9}
+    server.script = lambda body: {**sensible(body), **long} if stage_of(body) == "winner" else None
+    care(30)
+    assert "Length alone tells them apart" in cli("report", care.out).stdout
+    html = (care.out / "report.html").read_text(encoding="utf-8")
+    assert html.count("<svg") >= 8
+    assert ("<script" in html, "&lt;script&gt;" in html) == (False, True)
+    assert not re.search(r'(src|href)="(?!#)', html)
+
+
+@pytest.mark.parametrize("dialogues", [[chat("Hi", "Yo")], 1])
+def test_a_report_on_next_to_nothing(care, dialogues):
+    care(dialogues)
+    assert cli("report", care.out).exit_code == 0

@@ -120,11 +120,12 @@ class _Question:
         typical = {
             cue: strategies[n].example or strategies[n].definition for cue, n in cues.items()
         }
-        self._shared = {
-            "strategies": "\n".join(f"- {name}: {s.definition}" for name, s in strategies.items()),
-            "cues": "\n".join(f"{cue}: {example}" for cue, example in typical.items()),
+        self._listing = "\n".join(f"- {name}: {s.definition}" for name, s in strategies.items())
+        choose = {
+            "choices": cues,
+            "shots": [(example, f"Label: {cue}") for cue, example in sorted(typical.items())],
+            "anchors": [{"reply": example} for example in typical.values()],
         }
-        choose = {"choices": cues, "anchors": [{"reply": example} for example in typical.values()]}
         steps = [
             s.model_copy(update=choose) if s.field == "strategies" else s for s in prompt.local
         ]
@@ -136,7 +137,7 @@ class _Question:
             f"The seeker's emotion is known to be: {example.emotion}." if example.emotion else ""
         )
         values = {"context": context, "seeker": seeker, "reply": example.reply.text}
-        values |= {**self._shared, "known_emotion": known}
+        values |= {"strategies": self._listing, "known_emotion": known}
         given = {"emotion": example.emotion} if example.emotion else {}
         return Request(self._prompt, values, self._form, given=given, typical=self._typical)
 

@@ -47,8 +47,8 @@ function render(overview) {
   const figures = {
     Stage: stages[overview.stage],
     "Rows decided": `${overview.decided} of ${overview.size}`,
-    "Fleiss' κ": overview.kappa?.toFixed(2) ?? "not yet",
-    Labels: Object.entries(overview.verifiers).map(([name, count]) => `${name} ${count}`).join(", ") || "none",
+    "Fleiss' kappa": overview.kappa?.toFixed(2) ?? "not yet",
+    Labels: Object.entries(overview.verifiers).map(([name, count]) => `${name}: ${count}`).join(", ") || "none",
   };
   const figure = ([term, value]) => element("div", { className: "card" }, element("dt", {}, term), element("dd", {}, value));
   byId("figures").replaceChildren(...Object.entries(figures).map(figure));

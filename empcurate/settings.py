@@ -8,7 +8,7 @@ import difflib
 import os
 from collections.abc import Collection
 from dataclasses import KW_ONLY, fields
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 import pydantic
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -93,3 +93,14 @@ class SampleOptions:
         float,
         option("Share for a test split, drawn by dialogue or root statement.", "SHARE", ge=0, le=1),
     ] = 0.0
+
+
+@settings
+class EngineOptions:
+    """For commands that run local models over many rows."""
+
+    _: KW_ONLY
+    engine: Annotated[Literal["local", "ray"], option("This machine, or Ray Data.")] = "local"
+    ray_address: Annotated[
+        str | None, option("A running Ray cluster, such as auto. It implies ray.", "ADDRESS")
+    ] = None

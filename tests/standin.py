@@ -84,12 +84,12 @@ class Server:
 class StandIn(Server):
     """`script(body)` may return a response, or the answer's fields, or None for the usual."""
 
-    def __init__(self):
+    def __init__(self, *routes):
         self.requests, self.headers = [], []
         self.script = lambda body: None
         self.delay = 0
         self.in_flight = self.most_in_flight = 0
-        super().__init__([web.post("/v1/chat/completions", self._chat)])
+        super().__init__([web.post("/v1/chat/completions", self._chat), *routes])
         self.url = f"{self.address}/v1"
         self.model = f"stand-in@{self.url}"
 

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from empcurate.models.encoder import Embedder, Floats
-from empcurate.models.weights import Weights
+from empcurate.models.weights import LoadsLate, Weights
 from empcurate.store.ids import digest
 
 
-class Embedding:
+class Embedding(LoadsLate):
     """A vector is stored as float16 bytes."""
 
     name, batch = "embeddings", 2048

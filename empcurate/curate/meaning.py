@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from empcurate.models.encoder import Classifier, Embedder
-from empcurate.models.weights import Weights
+from empcurate.models.weights import LoadsLate, Weights
 from empcurate.store.ids import digest
 
 ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 
-class Similarity:
+class Similarity(LoadsLate):
     """The cosine between the embeddings of a variant and its root."""
 
     name, batch = "similarity", 4096
@@ -38,7 +38,7 @@ class Similarity:
         return pa.table([cosines.round(4)], schema=self.outputs)
 
 
-class Entailment:
+class Entailment(LoadsLate):
     """How likely it is that the root implies the variant. It catches opposites."""
 
     name, batch = "entailment", 2048

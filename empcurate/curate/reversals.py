@@ -31,6 +31,7 @@ class Reversals:
     """The job. Raise `fingerprint` whenever the rules change."""
 
     name, batch, fingerprint = "reversals", 20_000, "1"
+    uses_gpu = False
     inputs: tuple[str, ...] = ("root", "text")
     outputs = pa.schema([("reversal", pa.string())])
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from empcurate.curate.settings import TOXICITY_MODEL, ToxicityOptions
 from empcurate.errors import InputError, missing_extra
 from empcurate.models.encoder import Classifier, Floats
-from empcurate.models.weights import Weights, default_weights
+from empcurate.models.weights import LoadsLate, Weights, default_weights
 from empcurate.store.ids import digest
 from empcurate.store.manifest import ModelUse
 
@@ -48,6 +48,7 @@ class Toxicity:
     def __init__(self, scorer: Scorer, limit: float) -> None:
         self.scorer, self.limit, self.batch = scorer, limit, scorer.batch
         self.fingerprint = digest(scorer.use.revision)
+        self.uses_gpu = isinstance(scorer, ClassifierScorer)
         self.pace: float = getattr(scorer, "pace", 0)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
@@ -98,7 +99,7 @@ def toxicity_note(toxicity: Toxicity | None) -> str:
     return note
 
 
-class ClassifierScorer:
+class ClassifierScorer(LoadsLate):
     batch = 1024
 
     def __init__(self, weights: Weights) -> None:

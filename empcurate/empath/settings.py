@@ -11,7 +11,15 @@ from empcurate.models.settings import (
     EmbeddingModel,
     Teacher,
 )
-from empcurate.settings import Location, Out, OutputOptions, SampleOptions, option, settings
+from empcurate.settings import (
+    EngineOptions,
+    Location,
+    Out,
+    OutputOptions,
+    SampleOptions,
+    option,
+    settings,
+)
 
 PARAPHRASE_MODEL = "tuner007/pegasus_paraphrase"
 SMALL_PARAPHRASE_MODEL = "google/flan-t5-base"
@@ -39,7 +47,7 @@ class GenerateSettings(CleaningOptions, CallOptions, SampleOptions, OutputOption
 
 
 @settings
-class ParaphraseSettings(CleaningOptions, SampleOptions, OutputOptions):
+class ParaphraseSettings(CleaningOptions, EngineOptions, SampleOptions, OutputOptions):
     """EMPATH: grow statements into a filtered corpus, level by level."""
 
     statements: Annotated[

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from empcurate.errors import InputError, RunStopped
@@ -15,11 +17,20 @@ log = logging.getLogger(__name__)
 _MIGRATIONS = [
     """CREATE TABLE spend (
         step TEXT, model TEXT, priced INTEGER, calls INTEGER, input_tokens INTEGER,
-        output_tokens INTEGER, nanodollars INTEGER, PRIMARY KEY (step, model, priced))"""
+        output_tokens INTEGER, nanodollars INTEGER, PRIMARY KEY (step, model, priced))""",
+    """CREATE TABLE open_batches (
+        file TEXT PRIMARY KEY, step TEXT, endpoint TEXT, id TEXT, nanodollars INTEGER)""",
 ]
 _ADD = """INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET
     calls = calls + ?4, input_tokens = input_tokens + ?5, output_tokens = output_tokens + ?6,
     nanodollars = nanodollars + ?7"""
+
+
+@dataclass
+class OpenBatch:
+    file: str  # the id of its uploaded requests
+    worst: int
+    id: str | None = None
 
 
 def spent_in(path: Path) -> float:
@@ -66,10 +77,13 @@ class Ledger:
             for (other,) in self._db.run("SELECT DISTINCT model FROM spend WHERE NOT priced"):
                 log.warning("The budget leaves out earlier calls to %s, of unknown price.", other)
 
-    async def reserve(self, model: str, worst: int) -> None:
-        """Wait until `worst` fits the budget. It stops the run when no open call can free room."""
-        while worst and self._budget is not None and self.spent + worst > self._budget:
-            if not self._open_calls:
+    def covers(self, worst: int) -> bool:
+        return not worst or self._budget is None or self.spent + worst <= self._budget
+
+    async def wait_for(self, worst: int) -> None:
+        """Wait until the budget covers `worst`. It stops the run when no open call can free room."""
+        while self._budget is not None and not self.covers(worst):
+            if self._open_calls <= 0:
                 raise RunStopped(
                     f"The budget of ${self._budget / NANO:g} cannot cover another call "
                     f"(${self.spent / NANO:.4f} is spent, and a call may cost "
@@ -77,10 +91,51 @@ class Ledger:
                 )
             self._settled.clear()
             await self._settled.wait()
+
+    def reserve(self, model: str, worst: int) -> None:
         if worst:
             self._db.run(_ADD, self._step, model, True, 0, 0, 0, worst)
         self.spent += worst
         self._open_calls += 1
+
+    @contextmanager
+    def holding(self, worst: int) -> Iterator[None]:
+        """Keep room for something that is not sent yet. A kill charges nothing."""
+        self.spent += worst
+        self._open_calls += 1
+        try:
+            yield
+        finally:
+            self.settle("", 0, 0, Usage())
+            self.spent -= worst
+
+    def open_batch(self, endpoint: str, model: str, file: str, worst: int) -> OpenBatch:
+        with self._db.transaction():
+            self.reserve(model, worst)
+            insert = "INSERT INTO open_batches VALUES (?, ?, ?, NULL, ?)"
+            self._db.run(insert, file, self._step, endpoint, worst)
+        return OpenBatch(file, worst)
+
+    def name_batch(self, batch: OpenBatch, batch_id: str) -> None:
+        batch.id = batch_id
+        self._db.run("UPDATE open_batches SET id = ? WHERE file = ?", batch_id, batch.file)
+
+    def open_batches(self, endpoint: str) -> list[OpenBatch]:
+        """Those that an earlier run left. They count as open calls from now on."""
+        query = "SELECT file, nanodollars, id FROM open_batches WHERE step = ? AND endpoint = ?"
+        batches = [OpenBatch(*row) for row in self._db.run(query, self._step, endpoint)]
+        self._open_calls += len(batches)
+        return batches
+
+    def close_batch(self, batch: OpenBatch, model: str, cost: int | None, used: Usage) -> None:
+        with self._db.transaction():
+            self.settle(model, batch.worst, cost, used)
+            self._db.run("DELETE FROM open_batches WHERE file = ?", batch.file)
+
+    def wake(self) -> None:
+        """The run is stopping, so nothing waits for the open calls any longer."""
+        self._open_calls = 0
+        self._settled.set()
 
     def settle(self, model: str, worst: int, cost: int | None, used: Usage) -> None:
         """Replace a reservation by the call's cost, which is None if the price is unknown."""

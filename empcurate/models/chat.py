@@ -5,11 +5,10 @@ import hashlib
 import json
 import logging
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from empcurate.models.cache import AnswerCache
-from empcurate.models.dispatch import Dispatcher
+from empcurate.models.dispatch import Call, Dispatcher
 from empcurate.models.endpoint import Endpoint
 from empcurate.models.health import Health
 from empcurate.models.parsing import Malformed, parse, probabilities
@@ -89,8 +88,7 @@ class ChatModel:
             return answer, False
         self._in_flight[key] = asyncio.Event()
         try:
-            store = partial(self._cache.put, key, limit, self.endpoint.label)
-            return await self.dispatcher.send(request, limit, len(text), store), True
+            return await self.dispatcher.send(Call(request, limit, key, len(text))), True
         finally:
             self._in_flight.pop(key).set()
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import random
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from empcurate.errors import EmpcurateError, RunStopped
 from empcurate.models.budget import Ledger
+from empcurate.models.cache import AnswerCache
 from empcurate.models.endpoint import Endpoint
 from empcurate.models.limits import Rate, Slots
 from empcurate.models.prices import NANO, price_of
@@ -20,29 +21,45 @@ CHARACTERS_A_TOKEN = 4
 _TEMPLATE_TOKENS = 200  # that a server's chat template may add
 
 
+@dataclass(frozen=True, slots=True)
+class Call:
+    request: Request[Any]
+    max_tokens: int
+    key: str  # in the cache
+    size: int  # of the request, in bytes
+
+
 class Dispatcher:
     """`used` is what this run has asked of the model. Once `halt` is set, no new call starts."""
 
     def __init__(
-        self, endpoint: Endpoint, backend: Backend, ledger: Ledger, halt: asyncio.Event
+        self,
+        endpoint: Endpoint,
+        backend: Backend,
+        cache: AnswerCache,
+        ledger: Ledger,
+        halt: asyncio.Event,
     ) -> None:
         self.backend = backend
-        self._label, self._ledger, self._halt = endpoint.label, ledger, halt
+        # More rows under way than slots, so that one waiting to retry leaves no slot idle.
+        self.workers = endpoint.options.concurrency * 2
+        self._label, self._cache, self._ledger, self._halt = endpoint.label, cache, ledger, halt
         self._price = price_of(endpoint)
         ledger.admit(self._label, self._price)
         self.used = Usage(cost=0.0 if self._price else None)
         self._slots = Slots(endpoint.options.concurrency, slow_start=endpoint.url is not None)
         self._requests, self._tokens = Rate(endpoint.options.rpm), Rate(endpoint.options.tpm)
 
-    async def send(
-        self, request: Request[Any], max_tokens: int, size: int, store: Callable[[Answer], None]
-    ) -> Answer:
-        """`size` is the request's length in bytes. A slot is freed only after `store` returns."""
+    async def resume(self) -> None:
+        """Single calls leave nothing open between runs."""
+
+    async def send(self, call: Call) -> Answer:
+        """The answer is in the cache before its slot is freed."""
         attempts = 0.0
         while True:
             try:
                 async with self._slots:
-                    return await self._call(request, max_tokens, size, store)
+                    return await self._call(call)
             except Fault as fault:
                 if fault.reason in ("rate_limited", "timeout") or fault.wait:
                     self._slots.pushed_back()
@@ -58,18 +75,17 @@ class Dispatcher:
         cost = self._cost(sent, received) / NANO
         self.used += Usage(calls=1, input_tokens=sent, output_tokens=received, cost=cost)
 
-    async def _call(
-        self, request: Request[Any], max_tokens: int, size: int, store: Callable[[Answer], None]
-    ) -> Answer:
-        expected = size // CHARACTERS_A_TOKEN
+    async def _call(self, call: Call) -> Answer:
+        expected = call.size // CHARACTERS_A_TOKEN
         await self._pause(self._tokens.take(expected))
         await self._pause(self._requests.take())
-        worst = self._cost(size + _TEMPLATE_TOKENS, max_tokens)  # no token is shorter than a byte
-        await self._ledger.reserve(self._label, worst)
+        worst = self._worst(call)
+        await self._ledger.wait_for(worst)
+        self._ledger.reserve(self._label, worst)
         cost, used = worst, Usage()
         try:
             await self._pause(0)
-            answer = await self.backend.complete(request, max_tokens)
+            answer = await self.backend.complete(call.request, call.max_tokens)
         except (Fault, EmpcurateError) as error:
             cost = worst if isinstance(error, Fault) and error.maybe_billed else 0
             raise
@@ -79,13 +95,17 @@ class Dispatcher:
                 used.input_tokens, used.output_tokens = answer.input_tokens, answer.output_tokens
                 cost = self._cost(used.input_tokens, used.output_tokens)
                 self._tokens.correct(used.input_tokens + used.output_tokens - expected)
-            store(answer)
+            self._cache.put(call.key, call.max_tokens, self._label, answer)
         finally:
             used.cost = cost / NANO
             self.used += used
             self._ledger.settle(self._label, worst, cost if self._price else None, used)
         self._slots.succeeded()
         return answer
+
+    def _worst(self, call: Call) -> int:
+        """No token is shorter than a byte, so the call cannot cost more than this."""
+        return self._cost(call.size + _TEMPLATE_TOKENS, call.max_tokens)
 
     def _cost(self, input_tokens: int, output_tokens: int) -> int:
         return self._price.of(input_tokens, output_tokens) if self._price else 0

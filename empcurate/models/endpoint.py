@@ -54,12 +54,18 @@ class Endpoint:
                 key_env = "OPENAI_API_KEY"
         if not name:
             raise InputError(f"A model has no name; write {MODEL_FORMS}")
+        if url is None and options.batch_api:
+            raise InputError("A local model has no Batch API; add ,batch_api=true to the others.")
         return cls(name, url, key_env, options)
 
     @property
     def label(self) -> str:
         """The name for messages, the manifest and the card. It has no address."""
         return public_name(self.name) if self.url else f"local:{public_name(self.name)}"
+
+    @property
+    def address(self) -> str:
+        return f"{self.name}@{self.url}"
 
     @property
     def key(self) -> str | None:

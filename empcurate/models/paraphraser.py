@@ -6,7 +6,7 @@ from functools import cached_property
 
 from empcurate.errors import InputError
 from empcurate.models.seq2seq import Ct2Seq2Seq, Ids, Search, Seq2Seq, TransformersSeq2Seq
-from empcurate.models.weights import Unconvertible, Weights, cores, device
+from empcurate.models.weights import LoadsLate, Unconvertible, Weights, cores, device
 from empcurate.store.ids import digest
 
 log = logging.getLogger(__name__)
@@ -15,7 +15,7 @@ T5_TEMPLATE = "Paraphrase this sentence: {text}"
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?…])\s+")
 
 
-class Paraphraser:
+class Paraphraser(LoadsLate):
     """A variant is None if it ran into the length limit. A text with a sentence that is too long
     for the model gets None for its whole list, since nothing is ever cut."""
 

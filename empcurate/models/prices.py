@@ -1,5 +1,6 @@
 """What a model's tokens cost."""
 
+import functools
 import logging
 from dataclasses import dataclass
 
@@ -23,6 +24,14 @@ class Price:
 
 
 def price_of(endpoint: Endpoint) -> Price | None:
+    price = _full_price(endpoint)
+    return (
+        Price(price.input / 2, price.output / 2) if price and endpoint.options.batch_api else price
+    )
+
+
+@functools.cache
+def _full_price(endpoint: Endpoint) -> Price | None:
     """The given price, else the list price that ships with genai-prices, else None."""
     given = endpoint.options.input_price, endpoint.options.output_price
     if given[0] is not None and given[1] is not None:

@@ -5,6 +5,7 @@ import functools
 import json
 import logging
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from empcurate.models.endpoint import OPENAI_URL, Endpoint, openai_url
@@ -43,35 +44,41 @@ class RemoteBackend:
         import openai
 
         while True:
-            body, sent = self._body(request, max_tokens)
+            body, sent = self.body(request, max_tokens)
             try:
                 async with asyncio.timeout(self._endpoint.options.timeout):
                     # `post` skips the SDK's request transform, which costs more than the call.
-                    response = await self._client.post(
+                    response = await self.client.post(
                         "/chat/completions", body=body, cast_to=httpx2.Response
                     )
             except openai.APIStatusError as error:
-                text = self._redact(error.response.text)[:_ERROR_CHARACTERS]
-                if error.status_code in (400, 403, 422, 500, 501) and self._concede(sent, text):
-                    continue
-                return interpret(self._endpoint, error.status_code, text, error.response.headers)
+                refusal = error.status_code, error.response.text, error.response.headers
+                if answer := self.refused(*refusal, sent):
+                    return answer
+                continue
             except TimeoutError:
                 waited = f"no answer in {self._endpoint.options.timeout:g} s"
                 raise Fault("timeout", waited, maybe_billed=True) from None
             except openai.APIConnectionError as error:
-                cause = self._redact(str(error.__cause__ or error))
+                cause = self.redact(str(error.__cause__ or error))
                 sent_out = not isinstance(
                     error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
                 )
                 raise Fault("no_connection", cause, maybe_billed=sent_out) from None
-            return self._read(self._redact(response.text), request, body)
+            answer = self.read(self.redact(response.text), request.scored)
+            # Ollama cuts a long prompt without saying so. No text has eight characters a token.
+            characters = sum(len(message["content"]) for message in body["messages"])
+            if 2000 <= (answer.input_tokens or 0) < characters / 8:
+                answer.finish = "too_long"
+                answer.text = f"the server read only {answer.input_tokens} tokens of the prompt"
+            return answer
 
     async def close(self) -> None:
-        if "_client" in vars(self):
-            await self._client.close()
+        if "client" in vars(self):
+            await self.client.close()
 
     @functools.cached_property
-    def _client(self) -> Any:
+    def client(self) -> Any:
         """Made at the first call, so that a cached or dry run needs neither the SDK nor a key."""
         import httpx2
         import openai
@@ -92,7 +99,7 @@ class RemoteBackend:
             client._custom_headers = {}
         return client
 
-    def _body(self, request: Request[Any], max_tokens: int) -> tuple[dict[str, Any], list[str]]:
+    def body(self, request: Request[Any], max_tokens: int) -> tuple[dict[str, Any], list[str]]:
         """The request's body, and which of the refusable features it has."""
         schema = {"name": request.prompt.name, "strict": True, "schema": schema_of(request)}
         features: dict[str, dict[str, Any]] = {
@@ -123,19 +130,22 @@ class RemoteBackend:
                 return True
         return False
 
-    def _read(self, text: str, request: Request[Any], body: dict[str, Any]) -> Answer:
+    def refused(
+        self, status: int, text: str, headers: Mapping[str, str], sent: list[str]
+    ) -> Answer | None:
+        """None if the request should go again, without a feature that the server refuses."""
+        text = self.redact(text)[:_ERROR_CHARACTERS]
+        if status in (400, 403, 422, 500, 501) and self._concede(sent, text):
+            return None
+        return interpret(self._endpoint, status, text, headers)
+
+    def read(self, text: str, scored: str | None) -> Answer:
         try:
-            answer = answer_of(json.loads(text), request)
+            return answer_of(json.loads(text), scored)
         except (LookupError, TypeError, AttributeError, ValueError):
             detail = f"not a chat completion: {text[:_ERROR_CHARACTERS]}"
             raise Fault("server_error", detail, maybe_billed=True) from None
-        # Ollama cuts a long prompt without saying so. No text has eight characters a token.
-        characters = sum(len(message["content"]) for message in body["messages"])
-        if 2000 <= (answer.input_tokens or 0) < characters / 8:
-            answer.finish = "too_long"
-            answer.text = f"the server read only {answer.input_tokens} tokens of the prompt"
-        return answer
 
-    def _redact(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Placeholder keys such as `x` are left alone: they are no secret, and occur in words."""
         return text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text

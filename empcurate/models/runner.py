@@ -9,7 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from empcurate.errors import EmpcurateError
+from empcurate.errors import EmpcurateError, InputError
+from empcurate.models.batches import BatchDispatcher
 from empcurate.models.budget import Ledger
 from empcurate.models.cache import AnswerCache
 from empcurate.models.chat import ChatModel
@@ -73,7 +74,17 @@ class Runner:
                 self._step.record.notes.append(LOCAL_NOTE)
             backend = LocalBackend(endpoint, preload=not self._options.dry_run)
             use.revision = backend.weights.revision
-        dispatcher = Dispatcher(endpoint, backend, self._ledger, self._halt)
+        shared = self._cache, self._ledger, self._halt
+        dispatcher: Dispatcher
+        if isinstance(backend, RemoteBackend) and endpoint.options.batch_api:
+            dispatcher = BatchDispatcher(endpoint, backend, *shared)
+        elif self._ledger.open_batches(endpoint.address):
+            raise InputError(
+                f"Batches for {endpoint.label} are open, and will be billed; run again with "
+                "--batch-api to collect them."
+            )
+        else:
+            dispatcher = Dispatcher(endpoint, backend, *shared)
         self._models.append(ChatModel(endpoint, dispatcher, self._cache, self._options.dry_run))
         self._step.record.models.append(use)
         return self._models[-1]
@@ -86,6 +97,8 @@ class Runner:
         errors: list[EmpcurateError] = []
 
         async def run_all() -> None:
+            for model in self._models:
+                await model.dispatcher.resume()
             await asyncio.gather(*(self._run(each, errors) for each in passes))
 
         self._block_on(run_all())
@@ -120,10 +133,10 @@ class Runner:
             except EmpcurateError as error:
                 errors.append(error)
                 self._halt.set()
+                self._ledger.wake()
 
         with progress_bar(task.label, task.total) as bar:
-            # More workers than slots, so that one waiting to retry leaves no slot idle.
-            count = task.model.endpoint.options.concurrency * 2
+            count = max(1, min(task.total, task.model.dispatcher.workers))
             await asyncio.gather(*(worker() for _ in range(count)))
             bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
 

@@ -27,6 +27,10 @@ class EndpointOptions:
     max_tokens: Annotated[int, option("Longest answer, thinking included.", "N", ge=16)] = 2048
     input_price: Annotated[float | None, option("Per million prompt tokens.", "USD", ge=0)] = None
     output_price: Annotated[float | None, option("Per million answer tokens.", "USD", ge=0)] = None
+    batch_api: Annotated[bool, option("Use the Batch API: half the price, within 24 hours.")] = (
+        False
+    )
+    batch_api_size: Annotated[int, option("Most requests waiting in batches.", "N", ge=1)] = 100_000
 
 
 @settings

@@ -154,6 +154,13 @@ def default_weights(name: str, pin: str) -> Weights:
     return weights
 
 
+class LoadsLate:
+    """For a job whose `_model` is a cached property: a copy sent to a worker loads its own."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+
 def import_transformers() -> Any:
     """transformers, which takes seconds to import, without its chatter and side requests."""
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
@@ -185,6 +192,8 @@ def device() -> str:
 
 def cores() -> int:
     """The cores that this process may use, which in a container is not all of them."""
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit():  # as Ray sets it for an actor
+        return max(1, int(given))
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

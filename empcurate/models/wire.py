@@ -49,7 +49,7 @@ def _schema(form: Any) -> dict[str, Any]:
     }
 
 
-def answer_of(body: Any, request: Request[Any]) -> Answer:
+def answer_of(body: Any, scored: str | None) -> Answer:
     """Raises LookupError, TypeError, AttributeError or ValueError if it is not a completion."""
     choice = body["choices"][0]
     message = choice["message"]
@@ -66,7 +66,7 @@ def answer_of(body: Any, request: Request[Any]) -> Answer:
         text=text.encode(errors="replace").decode(),
         reasoning=reasoning.encode(errors="replace").decode(),
         finish=finish,
-        logprobs=_alternatives(tokens, request.scored) if request.scored else {},
+        logprobs=_alternatives(tokens, scored) if scored else {},
         input_tokens=usage.get("prompt_tokens"),
         output_tokens=usage.get("completion_tokens") or 0,
     )

@@ -95,7 +95,7 @@ class _Cleaner:
     def start(self, step: Step) -> None:
         self._step, settings = step, self._settings
         self._bench = step.resources.enter_context(open_workbench(step.scratch))
-        self._chunks = Chunks(self._bench, step.chunks)
+        self._chunks = Chunks(self._bench, step)
         step.record.models += [self._toxicity.scorer.use] if self._toxicity else []
         step.record.models += [self._embedding.weights.use("embeddings")] if self._embedding else []
         step.record.notes += [

@@ -5,13 +5,22 @@ from typing import Annotated, Literal
 
 from empcurate.curate.settings import ToxicityOptions
 from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
-from empcurate.settings import Dataset, License, Location, Out, OutputOptions, option, settings
+from empcurate.settings import (
+    Dataset,
+    EngineOptions,
+    License,
+    Location,
+    Out,
+    OutputOptions,
+    option,
+    settings,
+)
 
 Format = Literal["trl", "sharegpt", "openai", "verl", "csv"]
 
 
 @settings
-class CleanSettings(ToxicityOptions, OutputOptions):
+class CleanSettings(ToxicityOptions, EngineOptions, OutputOptions):
     """Copy a dataset without near-duplicates, test-set overlap and personal data."""
 
     dataset: Annotated[Location, option("A dataset folder, or any table or file of texts.")]

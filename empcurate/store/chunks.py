@@ -8,6 +8,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -18,12 +19,14 @@ from filelock import FileLock
 from empcurate.progress import duration, progress_bar
 from empcurate.store.files import replacing
 from empcurate.store.ids import digest
+from empcurate.store.step import Step
 from empcurate.store.workbench import Workbench, literal
 
 log = logging.getLogger(__name__)
 
 CHUNK_SECONDS = 5.0  # the most finished work that a kill can lose
 _CHUNK_BYTES = 64 * 2**20
+_MOST_CLUSTER_CHUNKS = 20_000
 _GROUP_BYTES = 4 * 2**20  # what a reader holds at once
 
 
@@ -31,6 +34,7 @@ class Job(Protocol):
     """A function of some text columns. It loads its model at the first call.
 
     One that calls a service has `pace` too: the seconds a row that its rate limit allows.
+    One that has no use for a GPU sets `uses_gpu` to False. To run on Ray it must pickle.
     """
 
     name: str
@@ -46,8 +50,11 @@ class Job(Protocol):
 
 
 class Chunks:
-    def __init__(self, bench: Workbench, folder: Path, timed: bool = False) -> None:
-        self._bench, self._folder, self._timed = bench, folder, timed
+    def __init__(self, bench: Workbench, step: Step, timed: bool = False) -> None:
+        """A `timed` trial keeps no chunks, and stays on this machine."""
+        self._bench, self._timed = bench, timed
+        self._folder = step.scratch if timed else step.chunks
+        self._cluster = None if timed else step.cluster
         self._checked: set[Path] = set()
         self.computed: Counter[str] = Counter()  # rows of each job that this run has computed
         self.seconds = 0.0  # spent on them; if `timed`, without the loading of models
@@ -81,13 +88,18 @@ class Chunks:
     def _compute(self, job: Job, folder: Path, total: int) -> None:
         # In this order, texts that share their first input come together.
         order = f" ORDER BY {job.inputs[0]}" if len(job.inputs) > 1 else ""
-        batches = _slices(self._bench.batches(f"FROM missing{order}"), job.batch)
+        missing, work = self._bench.batches(f"FROM missing{order}"), partial(_apply, job)
+        results: Iterable[pa.Table] = map(work, _slices(missing, job.batch))
+        # A service's rate limit is kept by one process, and a small job is not worth an actor.
+        if self._cluster and total > job.batch and not getattr(job, "pace", 0):
+            chunks = _slices(missing, max(job.batch, total // _MOST_CLUSTER_CHUNKS))
+            results = self._cluster.map(work, chunks, folder, getattr(job, "uses_gpu", True))
         done: list[pa.Table] = []
         size, saved = 0, time.monotonic()
         with progress_bar(job.name.capitalize(), total) as bar:
             try:
-                for rows in batches:
-                    done.append(job(rows).append_column("key", rows["key"]))
+                for rows in results:
+                    done.append(rows)
                     size += done[-1].nbytes
                     bar.update(rows.num_rows)
                     if time.monotonic() - saved >= CHUNK_SECONDS or size >= _CHUNK_BYTES:
@@ -109,6 +121,11 @@ class Chunks:
                     path.unlink()
             # DuckDB cannot read a folder without files.
             _save(folder, job.outputs.append(pa.field("key", pa.binary())).empty_table())
+
+
+def _apply(job: Job, rows: pa.Table) -> pa.Table:
+    outputs = pa.concat_tables(map(job, _slices([rows], job.batch)))
+    return outputs.append_column("key", rows["key"])
 
 
 def _slices(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:

@@ -12,7 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from empcurate.errors import InputError
-from empcurate.settings import OutputOptions
+from empcurate.settings import EngineOptions, OutputOptions
+from empcurate.store.cluster import Cluster
 from empcurate.store.commit import LOCK, STAGING, commit, locked, settle
 from empcurate.store.files import disk_errors_explained
 from empcurate.store.folder import Folder, is_dataset
@@ -44,8 +45,15 @@ class Step:
         self.manifest = Manifest.load(folder) if is_dataset(folder) else Manifest()
         self.manifest.license = settings.license or self.manifest.license
         self.record = StepRecord(command=name.partition("-")[0], settings=asdict(settings))
+        self.cluster: Cluster | None = None
+        if isinstance(settings, EngineOptions) and (
+            settings.engine == "ray" or settings.ray_address
+        ):
+            self.cluster = Cluster(settings.ray_address)
         self.reasons: Counter[str] = Counter()
         self.resources = ExitStack()
+        if self.cluster:
+            self.resources.callback(self.cluster.close)
         self._writers = {"rejects": TableWriter(scratch, "rejects", REJECTS, f"-{name}")}
 
     def read_from(self, source: Folder, table: str) -> None:

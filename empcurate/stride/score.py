@@ -44,7 +44,7 @@ def score(settings: ScoreSettings) -> Result:
         step.read_from(folder, "annotations")
         runner = Runner(step, settings)
         judges = [runner.model("judge", judge) for judge in settings.judge]
-        if len({(judge.endpoint.name, judge.endpoint.url) for judge in judges}) < len(judges):
+        if len({judge.endpoint.address for judge in judges}) < len(judges):
             raise InputError("A judge is named twice, and would agree with itself; name another.")
         total = folder.count("annotations")
         scores = np.full((total, len(judges)), np.nan)

@@ -4,13 +4,13 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
 from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL, CallOptions, EmbeddingModel
-from empcurate.settings import Location, OutputOptions, option, settings
+from empcurate.settings import EngineOptions, Location, OutputOptions, option, settings
 
 Strategy = Literal["margin", "entropy", "committee", "ranked", "random"]
 
 
 @settings
-class VerifySettings(CallOptions, OutputOptions):
+class VerifySettings(CallOptions, EngineOptions, OutputOptions):
     """Have rows labelled in rounds, keep the good ones, and state how good they are."""
 
     dataset: Annotated[Location, option("A dataset folder, or a file of texts with --out.")]

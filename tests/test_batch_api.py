@@ -1,0 +1,158 @@
+"""The Batch API, on a stand-in whose results are unordered, partial or expired."""
+
+import json
+
+import pytest
+from aiohttp import web
+from builders import manifest, rows, shards, start, wait_until
+from standin import StandIn, completion, error, sensible, stage_of, text_of
+from test_stride import Stride
+
+import empcurate
+
+PRICES = {"input_price": 10, "output_price": 100, "max_tokens": 100}
+
+
+class BatchService(StandIn):
+    def __init__(self):
+        self.files, self.batches, self.sizes = {}, {}, []
+        self.finished_share = lambda number: 1  # of a batch's rows, before it expires
+        self.running = self.lose_creation = self.refuse = False
+        self.billed = []
+        super().__init__(
+            web.post("/v1/files", self.upload),
+            web.get("/v1/files/{id}/content", self.content),
+            web.post("/v1/batches", self.create),
+            web.get("/v1/batches", self.listing),
+            web.get("/v1/batches/{id}", self.retrieve),
+        )
+
+    def store(self, lines):
+        self.files[name := f"file-{len(self.files)}"] = lines
+        return name
+
+    async def upload(self, request):
+        lines = (await request.post())["file"].file.read().splitlines()
+        return web.json_response({"id": self.store(list(map(json.loads, lines)))})
+
+    async def content(self, request):
+        return web.Response(text="\n".join(map(json.dumps, self.files[request.match_info["id"]])))
+
+    async def create(self, request):
+        file = (await request.json())["input_file_id"]
+        asked, name = self.files[file], f"batch-{len(self.batches)}"
+        assert len({line["custom_id"] for line in asked}) == len(asked)
+        done = 0 if self.refuse else int(len(asked) * self.finished_share(len(self.batches)))
+        good, bad = [], [{"custom_id": x["custom_id"], "response": None} for x in asked[done::2]]
+        for line in reversed(asked[:done]):
+            answer = self.script(line["body"]) or sensible(line["body"])
+            answer = completion(answer) if isinstance(answer, dict) else answer
+            response = {"status_code": answer.status, "body": json.loads(answer.text)}
+            (good if answer.status == 200 else bad).append({**line, "response": response})
+        self.billed += [line["custom_id"] for line in good]
+        self.sizes.append(len(asked))
+        status = "failed" if self.refuse else "completed" if done == len(asked) else "expired"
+        files = {"output_file_id": self.store(good), "error_file_id": self.store(bad)}
+        errors = {"data": [{"message": "Enqueued token limit reached"}]}
+        self.batches[name] = {
+            "id": name,
+            "input_file_id": file,
+            "status": status,
+            "errors": errors,
+            **files,
+        }
+        return error(500) if self.lose_creation else web.json_response({"id": name})
+
+    async def listing(self, _):
+        return web.json_response({"data": list(self.batches.values()), "has_more": False})
+
+    async def retrieve(self, request):
+        batch = self.batches[request.match_info["id"]]
+        return web.json_response({**batch, "status": "in_progress"} if self.running else batch)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr("empcurate.models.batches.QUIET_SECONDS", 0.02)
+    service = BatchService()
+    yield service
+    service.close()
+
+
+def test_stages_go_as_successive_batches_at_half_price_into_the_same_cache(care, server):
+    single = care(30, out=care.folder / "single", **PRICES).summary
+    server.requests.clear()
+    summary = care(30, batch_api=True, **PRICES).summary
+    assert (server.requests, server.sizes) == ([], [30, 30, summary["tables"]["dpo"]])
+    assert shards(care.out) == shards(care.folder / "single")
+    assert summary["cost"] == pytest.approx(single["cost"] / 2)
+    assert manifest(care.out)["steps"]["distill"]["usage"]["cost"] == summary["cost"]
+    assert care(30).summary["calls"] == 0
+
+
+def test_expired_failed_and_refused_rows_go_again_within_the_limits(care, server, monkeypatch):
+    monkeypatch.setattr("empcurate.models.batches.MOST_REQUESTS", 12)
+    server.finished_share = lambda number: 0.5 if number < 6 else 1
+
+    def script(body):
+        if "logprobs" in body:
+            return error(400, "logprobs are not supported")
+        return error(500) if "person3," in text_of(body) and stage_of(body) == "winner" else None
+
+    server.script = script
+    summary = care(30, batch_api=True).summary
+    assert summary["rejects"].keys() <= {"server_error", "surplus"}
+    assert (summary["rejects"]["server_error"], len(rows(care.out, "profiles"))) == (1, 30)
+    assert (max(server.sizes), len(set(server.billed))) == (12, len(server.billed))
+
+
+def test_batches_are_split_by_bytes_too(care, server, monkeypatch):
+    monkeypatch.setattr("empcurate.models.batches.MOST_BYTES", 8000)
+    care(12, batch_api=True)
+    assert all(
+        len("\n".join(map(json.dumps, server.files[b["input_file_id"]]))) < 8000
+        for b in server.batches.values()
+    )
+    assert len(server.batches) > 3
+
+
+def test_a_killed_run_reattaches_and_pays_once(care, server):
+    server.running = True
+    process = start(*care.arguments(), "--batch-api")
+    wait_until(lambda: server.batches)
+    process.kill()
+    process.communicate()
+    with pytest.raises(empcurate.InputError, match="--batch-api to collect"):
+        care()
+    server.running = False
+    assert care(batch_api=True).summary["calls"] == len(server.billed) == len(set(server.billed))
+    assert len(server.batches) == 3
+
+
+def test_a_batch_whose_id_was_lost_is_found_by_its_file(care, server):
+    server.lose_creation = True
+    with pytest.raises(empcurate.RunStopped, match="HTTP 500"):
+        care(batch_api=True)
+    server.lose_creation = False
+    care(batch_api=True)
+    assert len(server.billed) == len(set(server.billed))
+
+
+def test_the_budget_holds_and_a_refused_batch_costs_nothing(care, server):
+    server.refuse = True
+    with pytest.raises(empcurate.RunStopped, match="Enqueued token limit"):
+        care(30, batch_api=True, budget=0.15, **PRICES)
+    server.refuse = False
+    server.script = lambda body: completion(sensible(body), usage=(100, 100))
+    with pytest.raises(empcurate.RunStopped, match="larger --budget"):
+        care(30, batch_api=True, budget=0.15, **PRICES)
+    assert 0.12 < len(server.billed) * 0.0055 <= 0.15
+    care(30, batch_api=True, budget=5, **PRICES)
+    assert len(server.billed) == len(set(server.billed))
+
+
+def test_annotate_and_score(tmp_path, server):
+    stride = Stride(tmp_path, server)
+    stride.annotate(9, batch_api=True)
+    assert stride.score("a", "b", batch_api=True)["tables"]["scores"] == 9
+    assert (server.requests, server.sizes) == ([], [9, 9, 9])

@@ -72,7 +72,7 @@ def round_time(rows=1_000_000):
         ):
             pool = Pool(settings, step)
             rounds = Rounds(settings, pool, store)
-            rounds.advance()
+            rounds.advance(source="file", basis="")
             for number in (1, 2):
                 batch = store.batches()[-1]
                 said = {
@@ -83,7 +83,7 @@ def round_time(rows=1_000_000):
                 started = time.perf_counter()
                 pool.features([text for _, text, _ in pool.sample(f"round {number}", 20_000)])
                 embedded = time.perf_counter()
-                rounds.advance()
+                rounds.advance(source="file", basis="")
                 yield number, embedded - started, time.perf_counter() - embedded
 
 

@@ -126,3 +126,10 @@ def test_dates_and_amounts_are_left(text):
 @given(st.text("ab@. 019-+()", max_size=40))
 def test_text_without_digits_or_at_signs_is_untouched(text):
     assert mask(text) == text or any(mark in text for mark in "@019")
+
+
+def test_every_row_of_a_table_is_kept_whole_or_rejected(clean, tmp_path):
+    (tmp_path / "t.csv").write_text("id,text,created\n1,w1,1703500000\n1,w2,2\n3,,3\n,,\n")
+    result = clean(tmp_path / "t.csv")
+    assert rows(result.folder, "statements") == [{"id": "1", "text": "w1", "created": "1703500000"}]
+    assert result.summary["rejects"] == {"broken_record": 1, "duplicate_id": 1}

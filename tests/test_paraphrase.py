@@ -189,6 +189,9 @@ def test_generated_seeds_grow_in_their_own_folder_and_go_stale(cascade, server):
     empcurate.generate(count=3, **generate)
     assert manifest(cascade.out)["steps"]["paraphrase"]["stale"]
     assert cascade(cascade.out, levels=1).summary["levels"][1]["kept"] == 9
+    for stricter in ({"limit": 1}, {"max_characters": 5}):
+        with pytest.raises(empcurate.InputError, match="another `out`"):
+            cascade(cascade.out, **stricter)
     with pytest.raises(empcurate.InputError, match="already has a table"):
         cascade()
 
@@ -201,6 +204,7 @@ def test_generated_seeds_grow_in_their_own_folder_and_go_stale(cascade, server):
         ("You are not alone.", "You're never on your own.", None),
         ("You matter.", "You dont matter.", "negation"),
         ("I can't fix it, but I care.", "I can fix it, but I don't care.", "negation"),
+        ("You need not pretend to be fine.", "You must pretend not to be fine.", "negation"),
         ("You are not alone.", "I am not alone.", "roles"),
         ("I am so glad you told me.", "I'm glad I told you.", "roles"),
         ("I feel what you feel.", "What you feel, I feel too.", None),

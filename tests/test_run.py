@@ -95,6 +95,8 @@ def test_one_budget_covers_every_step_and_folder(run, server):
         (('"select"', '"selekt"'), "nearest is 'select'"),
         (('"other"]', '"othr"]'), "nearest is 'other'"),
         (("[endpoints]", "[endpoint]"), "nearest is 'endpoints'"),
+        (('"other"]', '"main"]'), "named twice"),
+        (('table = "mix"', 'table = "annotations"'), "does not fit trl"),
         (("size = 5", "size = 0"), "greater than"),
         (('table = "mix"', 'table = "sft"'), "no step before it makes the table 'sft'"),
         (("/v1,input_price=10", "/v1,key_env=UNSET_KEY,input_price=10"), "not set"),

@@ -218,3 +218,34 @@ def test_fleiss_kappa_against_a_value_worked_by_hand():
 def test_a_batch_is_spread_over_roots():
     roots = ["a"] * 50 + ["b"] * 5 + ["c"]
     assert Counter(roots[n] for n in spread(range(56), roots, 7)) == {"a": 3, "b": 3, "c": 1}
+
+
+def test_another_judge_is_asked_afresh_and_a_useless_one_spoils_nothing(verify, server):
+    answers = {"junk": completion("?"), "kind": {"label": "yes"}, "harsh": {"label": "no"}}
+    server.script = lambda body: (
+        completion("?") if body["model"] == "junk" else answers[body["model"]]
+    )
+    with pytest.raises(empcurate.RunStopped, match="no usable label"):
+        verify(labels=None, judge=f"junk@{server.url}")
+    for name, kept in [("kind", 200), ("harsh", 0), ("kind", 200)]:
+        summary = verify(labels=None, judge=f"{name}@{server.url}")
+        assert (summary["kept"], summary["labels"]) == (kept, 30)
+    assert summary["calls"] == 0
+    assert verify(labels=None, judge=f"kind@{server.url}", dry_run=True)["rows_to_label"] == 0
+
+
+def test_a_new_pool_gets_its_own_rounds_even_with_the_same_ids(verify):
+    for name, lines in {"a.csv": texts(60), "b.csv": texts(120)[:59:-1]}.items():
+        path = verify.sheet(
+            name, [["id", "text", "label"], *([n, t, truth(t)] for n, t in enumerate(lines))]
+        )
+        summary = verify(path, labels=path)
+    assert (summary["labels"], summary["kept"], summary["kappa"]) == (60, 30, None)
+
+
+def test_a_renamed_file_is_no_second_verifier(verify):
+    verify()
+    assert (
+        verify(labels=(verify.folder / "labels.csv").rename(verify.folder / "new.csv"))["kappa"]
+        is None
+    )

@@ -37,7 +37,7 @@ def mask(text: str, found: Counter[str] | None = None) -> str:
 def mask_row(value: Any, found: Counter[str]) -> Any:
     """Every text in a row, at any depth, except its ids."""
     if isinstance(value, str):
-        return mask(value, found)
+        return value if value.isdigit() else mask(value, found)  # a bare number may be a time
     if isinstance(value, list):
         return [mask_row(item, found) for item in value]
     if isinstance(value, dict):

@@ -43,7 +43,7 @@ class Reversals:
 def reversal(root: str, variant: str) -> str | None:
     """`negation` if one was added, lost or moved; `roles` if someone else now does or feels it."""
     first, second = _claims(root), _claims(variant)
-    moved = first.denied & second.affirmed and first.affirmed & second.denied
+    moved = first.denied & second.affirmed
     if first.negations != second.negations or moved:
         return "negation"
     if any(first.subjects.get(word, who).isdisjoint(who) for word, who in second.subjects.items()):
@@ -54,14 +54,15 @@ def reversal(root: str, variant: str) -> str | None:
 @dataclass(frozen=True, slots=True)
 class _Claims:
     negations: int
-    denied: set[str]  # words that occur only after a negation in their clause
-    affirmed: set[str]  # and only elsewhere
+    denied: set[str]  # the first word after each negation
+    affirmed: set[str]  # words that come after no negation in their clause
     subjects: dict[str, set[str]]  # the first word that follows a pronoun -> those pronouns
 
 
 @lru_cache(maxsize=64)
 def _claims(text: str) -> _Claims:
     negations, negated, subject = 0, False, None
+    denied: list[str] = []
     scopes: dict[bool, set[str]] = {True: set(), False: set()}
     subjects: dict[str, set[str]] = {}
     for token in _TOKEN.findall(text.lower().replace("’", "'")):
@@ -74,10 +75,12 @@ def _claims(text: str) -> _Claims:
             subject = word
         elif kind == "content":
             scopes[negated].add(word)
+            if negated and len(denied) < negations:
+                denied.append(word)
             if subject:
                 subjects.setdefault(word, set()).add(subject)
             subject = None
-    return _Claims(negations, scopes[True] - scopes[False], scopes[False] - scopes[True], subjects)
+    return _Claims(negations, set(denied), scopes[False] - scopes[True], subjects)
 
 
 @lru_cache(maxsize=65536)

@@ -11,9 +11,10 @@ from empcurate.curate.reversals import Reversals
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.empath.corpus import Corpus, Filter
 from empcurate.empath.estimate import estimate
-from empcurate.empath.seeds import CANDIDATES, SeedSource, load_seeds
+from empcurate.empath.seeds import CANDIDATES, NOT_IN_PLACE, SeedSource, load_seeds
 from empcurate.empath.settings import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
 from empcurate.empath.tables import NOTE, level_figures, write_statements
+from empcurate.errors import InputError
 from empcurate.models.paraphraser import Paraphraser
 from empcurate.models.weights import Weights, default_weights
 from empcurate.store.ids import digest
@@ -50,6 +51,8 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
                USING (place)"""
         )
         levels = [level_figures(corpus.bench, 0, seeds)]
+        if source.in_place and levels[0]["dropped"]:
+            raise InputError(NOT_IN_PLACE)
         for level in range(1, settings.levels + 1):
             log.info("Level %d, from %s statements.", level, f"{levels[-1]['kept']:,}")
             levels.append(cascade.grow(corpus, level))

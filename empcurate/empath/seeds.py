@@ -20,6 +20,10 @@ from empcurate.store.workbench import Workbench
 
 log = logging.getLogger(__name__)
 
+NOT_IN_PLACE = (
+    "Seeds are paraphrased in their own folder only if `generate` wrote them and all are used as "
+    "they are (not verified, limited, split anew or filtered more strictly); set another `out`."
+)
 Seed = tuple[str, str | None]  # its text, and its split if it has one already
 _SEEDS = pa.schema([("place", pa.int64()), *((n, pa.string()) for n in ("id", "text", "split"))])
 CANDIDATES = "SELECT *, NULL::TEXT AS parent_id, id AS root_id FROM seeds"
@@ -71,11 +75,9 @@ class SeedSource:
         # In place, a `verified` table that came after the paraphrases is about them.
         verified = "verified" in folder.manifest.table_names() and own not in steps
         table = "verified" if verified else "statements"
-        if self.in_place and (verified or "generate" not in steps or self._settings.holdout):
-            raise InputError(
-                "Only generated seeds, unverified and with the splits they have, are paraphrased "
-                "in their own folder; give --out another one."
-            )
+        reshaped = self._settings.holdout or self._settings.limit is not None
+        if self.in_place and (verified or "generate" not in steps or reshaped):
+            raise InputError(NOT_IN_PLACE)
         if verified:
             log.info("Using the verified statements of %s.", folder.path)
         step.read_from(folder, table)

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from typing import Any
 
+from empcurate.empath.seeds import NOT_IN_PLACE
 from empcurate.errors import EmpcurateError, InputError
 from empcurate.models.budget import spent_in
 from empcurate.models.endpoint import Endpoint
@@ -61,6 +62,7 @@ def run(settings: RunSettings) -> Result:
 def _check(steps: list[RecipeStep], budget: float | None) -> None:
     """Find what would stop a later step before an earlier one is paid for."""
     tables: dict[Any, set[str]] = {}
+    verified: set[Any] = set()
     for folder in {step.folder for step in steps}:
         check_ours(folder)
         tables[folder] = set(Folder(folder).manifest.table_names() if is_dataset(folder) else [])
@@ -80,6 +82,10 @@ def _check(steps: list[RecipeStep], budget: float | None) -> None:
                 raise InputError(
                     f"no step before it makes the table '{needed}'; reorder the steps."
                 )
+            in_place = name == "paraphrase" and step.source == step.folder
+            if in_place and (own.holdout or own.limit is not None or step.folder in verified):
+                raise InputError(NOT_IN_PLACE)
+            verified |= {step.folder} if name == "verify" else set()
             if not step.source:
                 for key in ("dataset", "statements"):
                     if (location := getattr(own, key, None)) and not is_dataset(location):

@@ -21,9 +21,11 @@ from empcurate.progress import progress_bar
 from empcurate.release.settings import CleanSettings
 from empcurate.release.texts import exchange_of, training_tables
 from empcurate.sources.records import Broken
+from empcurate.sources.scratch import first_seen
 from empcurate.sources.statements import read_statements
 from empcurate.store.chunks import Chunks
 from empcurate.store.folder import Folder, is_dataset
+from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.spool import Spool
 from empcurate.store.step import Step, open_step
@@ -70,9 +72,12 @@ def clean(settings: CleanSettings) -> Result:
 def _file_rows(settings: CleanSettings, step: Step) -> Iterator[tuple[str, Row]]:
     source = read_statements(settings.dataset, settings.text_column)
     step.record.inputs.append(source.as_input("texts"))
+    earlier = step.resources.enter_context(first_seen())
     for row in source:
         if isinstance(row, Broken):
             step.reject(row.as_reject())
+        elif row.id and (first := earlier(row.id, f"line {row.line}")):
+            step.reject(Reject(row.id, "read", "duplicate_id", f"line {row.line} repeats {first}"))
         else:
             others = {
                 k: v if v is None or isinstance(v, str) else json.dumps(v, default=str)

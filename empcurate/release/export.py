@@ -73,12 +73,19 @@ _SHAPES: dict[str, dict[str, Callable[[Row], Row]]] = {
 _SUFFIXES = {"verl": [".parquet"], "csv": [".csv"], "openai": [".jsonl"]}
 
 
+def check(settings: ExportSettings) -> Callable[[Row], Row]:
+    shapes: dict[str, Callable[[Row], Row]] = {**_SHAPES.get(settings.table, {}), "csv": dict}
+    if settings.format not in shapes:
+        raise InputError(
+            f"Table '{settings.table}' does not fit {settings.format}; it fits {', '.join(shapes)}."
+        )
+    return shapes[settings.format]
+
+
 def export(settings: ExportSettings) -> Result:
     folder, table, kind = Folder(settings.dataset), settings.table, settings.format
     folder.check_fresh(table)
-    shapes: dict[str, Callable[[Row], Row]] = {**_SHAPES.get(table, {}), "csv": dict}
-    if kind not in shapes:
-        raise InputError(f"Table '{table}' does not fit {kind}; it fits {', '.join(shapes)}.")
+    shape = check(settings)
     if not folder.count(table):
         raise InputError(
             f"Table '{table}' is empty; `empcurate inspect` shows where its rows went."
@@ -86,7 +93,7 @@ def export(settings: ExportSettings) -> Result:
     paths = _paths(settings, folder)
     for split, path in paths.items():
         with replacing(path) as draft:
-            _write(draft, path.suffix.lower(), map(shapes[kind], folder.rows(table, split)))
+            _write(draft, path.suffix.lower(), map(shape, folder.rows(table, split)))
     files = list(paths.values())
     if kind == "sharegpt":
         files.append(_register(table, paths))

@@ -38,6 +38,13 @@ _TABLES = "profiles|sft|dpo|eval|statements|verified|annotations|scores|selected
 _OUR_SHARD = re.compile(rf"({_TABLES})/(train|test)(-[a-z-]+)?-\d{{5}}\.parquet")
 
 
+def check(settings: PublishSettings) -> None:
+    from huggingface_hub import get_token
+
+    if not (settings.dry_run or get_token()):
+        raise InputError("There is no Hub token; run `hf auth login`, or set HF_TOKEN.")
+
+
 def publish(settings: PublishSettings) -> Result:
     root = Folder(settings.dataset).path
     with locked(root), tempfile.TemporaryDirectory() as name:
@@ -99,11 +106,9 @@ def _send(
     settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
 ) -> dict[str, Any]:
     import httpx2
-    from huggingface_hub import get_token
     from huggingface_hub.errors import HfHubHTTPError
 
-    if not get_token():
-        raise InputError("There is no Hub token; run `hf auth login`, or set HF_TOKEN.")
+    check(settings)
     try:
         return _commit(settings, files, hashes)
     except (httpx2.HTTPError, OSError, RuntimeError) as error:

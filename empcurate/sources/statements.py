@@ -15,7 +15,7 @@ _TEXTS = ("text", "statement", "statements", "sentence", "utterance", "content")
 
 
 def read_statements(location: str, column: str | None = None) -> Source[Statement]:
-    """Open statements, or raise InputError. Blank lines and empty cells are skipped."""
+    """Open statements, or raise InputError. Blank lines and empty rows are skipped."""
     return combine(locate(location), partial(_read_file, column=column))
 
 
@@ -62,5 +62,7 @@ def _cells(table: Table, column: str) -> Iterator[Statement | Broken]:
                 if text := row.text(column):
                     others = {k: v for k, v in row.cells.items() if k not in (column, "id", "text")}
                     yield Statement(text, row.line, row.text("id") or None, others)
+                elif any(row.cells.values()):
+                    yield row.broken(f"the {column} is empty")
             except BadRecord as fault:
                 yield row.broken(fault)

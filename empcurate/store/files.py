@@ -33,5 +33,7 @@ def replacing(path: Path) -> Iterator[Path]:
         try:
             yield draft
             draft.replace(path)
+        except FileNotFoundError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}; check the path.") from error
         finally:
             draft.unlink(missing_ok=True)

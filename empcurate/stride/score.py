@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from empcurate.errors import InputError
 from empcurate.models.chat import ChatModel
+from empcurate.models.endpoint import Endpoint
 from empcurate.models.parsing import as_number
 from empcurate.models.prompts import load_prompts
 from empcurate.models.request import Request, Unanswered
@@ -36,7 +37,13 @@ class Score(BaseModel):
     score: Annotated[Literal[1, 2, 3, 4, 5, 6, 7, 8, 9, 10], BeforeValidator(as_number)]
 
 
+def check(settings: ScoreSettings) -> None:
+    if len({Endpoint.parse(j, settings).address for j in settings.judge}) < len(settings.judge):
+        raise InputError("A judge is named twice, and would agree with itself; name another.")
+
+
 def score(settings: ScoreSettings) -> Result:
+    check(settings)
     Folder(settings.dataset)
     prompt = load_prompts(PROMPTS, settings.prompts, ["score"])["score"]
     with open_step("score", settings.dataset, settings, dry_run=settings.dry_run) as step:
@@ -44,8 +51,6 @@ def score(settings: ScoreSettings) -> Result:
         step.read_from(folder, "annotations")
         runner = Runner(step, settings)
         judges = [runner.model("judge", judge) for judge in settings.judge]
-        if len({judge.endpoint.address for judge in judges}) < len(judges):
-            raise InputError("A judge is named twice, and would agree with itself; name another.")
         total = folder.count("annotations")
         scores = np.full((total, len(judges)), np.nan)
         abstained: list[Counter[str]] = [Counter() for _ in judges]

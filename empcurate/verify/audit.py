@@ -18,8 +18,8 @@ def run_audit(
     size: int,
     draw: Callable[[str], Iterable[tuple[str, Content]]],
 ) -> Batch:
-    """The same set, size and source of labels always give the same audit: no second try."""
-    facts = {"set": fingerprint, "size": size, "source": labeller.source}
+    """The same set, size, labeller and guideline give the same audit: no second try."""
+    facts = {"set": fingerprint, "size": size, "source": labeller.source, "basis": labeller.basis}
     audits = store.batches("audit")
     batch = next((audit for audit in audits if audit.facts == facts), None)
     batch = batch or store.open_batch("audit", draw(f"audit {len(audits)} {fingerprint}"), **facts)

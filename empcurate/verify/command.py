@@ -1,5 +1,6 @@
 """`verify`: choose the task and where its labels come from."""
 
+import shutil
 from contextlib import closing
 
 from empcurate.errors import InputError
@@ -13,6 +14,7 @@ from empcurate.verify.filtering import filter_pool
 from empcurate.verify.labellers import FileLabeller, JudgeLabeller, Labeller
 from empcurate.verify.labels import Item, LabelStore
 from empcurate.verify.pool import Pool
+from empcurate.verify.rounds import Rounds
 from empcurate.verify.settings import VerifySettings
 from empcurate.verify.tasks import Content, load_task
 
@@ -35,6 +37,8 @@ def verify(settings: VerifySettings) -> Result:
     with open_step(name, out, settings, dry_run=settings.dry_run) as step:
         rows = Pool(settings, step) if task.name == "empathy" else Check(settings, step)
         path = (step.scratch if settings.dry_run else step.folder) / LABELS
+        if settings.dry_run and (step.folder / LABELS).exists():
+            shutil.copyfile(step.folder / LABELS, path)
         store = step.resources.enter_context(closing(LabelStore(path, task.name)))
         runner = Runner(step, settings)
         labeller: Labeller
@@ -48,7 +52,7 @@ def verify(settings: VerifySettings) -> Result:
             labeller = step.resources.enter_context(PageLabeller(settings, task, store))
 
         if settings.dry_run:
-            asked = _most_asked(settings, rows)
+            asked = _most_asked(settings, rows, store, labeller)
             if isinstance(labeller, JudgeLabeller):
                 labeller.ask([Item(0, row_id, content, None, None) for row_id, content in asked])
             return runner.estimate(rows_to_label=len(asked))
@@ -57,9 +61,19 @@ def verify(settings: VerifySettings) -> Result:
         return runner.finish(filter_pool(settings, step, rows, store, labeller))
 
 
-def _most_asked(settings: VerifySettings, rows: Pool | Check) -> list[tuple[str, Content]]:
+def _most_asked(
+    settings: VerifySettings, rows: Pool | Check, store: LabelStore, labeller: Labeller
+) -> list[tuple[str, Content]]:
+    """As many rows as may still need labels."""
+    audits = store.batches("audit")
+    audited = any(batch.closed and batch.facts["basis"] == labeller.basis for batch in audits)
     if isinstance(rows, Check):
-        return rows.sample("estimate")
-    size = settings.most_in_rounds(rows.size)
-    sample = rows.sample("rounds", size) + rows.sample("audit", settings.audit)
+        return [] if audited else rows.sample("estimate")
+    rounds = Rounds(settings, rows, store)
+    done = len(store.items(*(batch for batch in rounds.own() if batch.closed)))
+    size = (
+        0 if rounds.reason_to_stop() else min(rows.size, settings.most_in_rounds(rows.size)) - done
+    )
+    sample = rows.sample("rounds", max(0, size))
+    sample += rows.sample("audit", 0 if audited and size <= 0 else settings.audit)
     return [(row_id, {"text": text}) for row_id, text, _ in sample]

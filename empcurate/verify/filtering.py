@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from empcurate.store.ids import digest
+from empcurate.store.manifest import ModelUse
 from empcurate.store.step import Step
 from empcurate.verify.agreement import fleiss_kappa
 from empcurate.verify.audit import BY, report, run_audit
@@ -42,6 +43,11 @@ def filter_pool(
 
     sources = Counter(item.source or "" for item in rounds.labelled())
     by = " and ".join(f"{n:,} labels from {BY[source]}" for source, n in sources.items())
+    judges = {v.annotator for item in rounds.labelled() for v in item.votes if v.source == "model"}
+    earlier = (ModelUse(role="judge", name=name) for name in sorted(judges))
+    step.record.models += [
+        use for use in earlier if use.name not in {m.name for m in step.record.models}
+    ]
     step.record.models.append(pool.embedding.weights.use("embeddings"))
     step.record.notes += [
         f"A classifier learned from {by or 'no labels'}, and judged the other rows. "
@@ -53,7 +59,7 @@ def filter_pool(
         "kept": kept,
         "labels": sources.total(),
         "label_sources": dict(sources),
-        "rounds": max(0, len(store.batches("round")) - 1),
+        "rounds": max(0, len(rounds.own()) - 1),
         "stopped": stopped,
         "kappa": fleiss_kappa(rounds.labelled()),
         "curve": learning_curve(store),

@@ -1,6 +1,7 @@
 """Where labels come from, other than the page: a file, or a judge."""
 
 import io
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import count
@@ -20,14 +21,18 @@ from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken
 from empcurate.sources.statements import column_of
 from empcurate.sources.tables import read_table
+from empcurate.store.ids import digest
 from empcurate.store.sheets import ENCODING, write_sheet
 from empcurate.store.step import SHEET
 from empcurate.verify.labels import ABSTAIN, Batch, Item, Label, LabelStore
 from empcurate.verify.tasks import Task
 
+log = logging.getLogger(__name__)
+
 
 class Labeller(Protocol):
     source: str
+    basis: str  # changes with the guideline, and with a judge or its prompt
 
     def label(self, batch: Batch) -> None:
         """Return once the batch is closed, or raise RunStopped."""
@@ -42,9 +47,12 @@ class FileLabeller:
         self, location: str, task: Task, store: LabelStore, text_column: str | None
     ) -> None:
         self._task, self._store, self._text_column = task, store, text_column
-        self._entries: dict[str, list[tuple[str, int, Label]]] = defaultdict(list)
-        for file in locate(location):
-            self._read(file)
+        self.basis = task.fingerprint
+        self._entries: dict[str, list[tuple[str, Label]]] = defaultdict(list)
+        files = locate(location)
+        for file in files:
+            # Labels without an annotator belong to their file only if there are several.
+            self._read(file, file.name if len(files) > 1 else "")
         closed = [batch for batch in store.batches("round") if batch.closed]
         asked = [item for item in store.items(*closed) if item.source == "file"]
         self._take(asked)  # a label that was corrected in the file
@@ -69,7 +77,7 @@ class FileLabeller:
             pick(names, ["id"]) or column_of(names, self._text_column)
         )
 
-    def _read(self, file: File) -> None:
+    def _read(self, file: File, owner: str) -> None:
         table = read_table(file, self._is_header)
         if not self._is_header(table.columns):
             raise InputError(
@@ -90,20 +98,19 @@ class FileLabeller:
             if not (label := self._task.read(said)):
                 allowed = ", ".join(s for c in self._task.choices for s in (c.value, *c.spellings))
                 raise InputError(f"{row.origin}: '{said[:40]}' is not a label; use {allowed}.")
-            entry = file.name, row.line, Label(who.casefold(), "file", label, note)
-            for key in filter(None, (row_id.removeprefix("'"), text and f"text {text_id(text)}")):
-                self._entries[key].append(entry)
+            # The text decides where there is one, as ids such as 1, 2, 3 may be another file's.
+            key = f"text {text_id(text)}" if text else row_id.removeprefix("'")
+            self._entries[key].append((owner, Label(who.casefold(), "file", label, note)))
 
     def _take(self, items: list[Item]) -> None:
         found = []
         for item in items:
-            keys = item.row_id, f"text {text_id(item.content.get('text', ''))}"
-            # The text decides where there is one, as ids such as 1, 2, 3 may be another file's.
-            entries = self._entries.get(keys[1]) or self._entries.get(keys[0], [])
+            by_text = self._entries.get(f"text {text_id(item.content.get('text', ''))}", [])
+            entries = by_text + self._entries.get(item.row_id, [])
             unnamed: Counter[str] = Counter()
-            for name, _, label in entries:
+            for name, label in entries:
                 unnamed[name] += not label.annotator
-                who = label.annotator or f"{name} #{unnamed[name]}"
+                who = label.annotator or f"{name}#{unnamed[name]}"
                 found.append((item.id, Label(who, "file", label.label, label.note)))
         self._store.add(found, correct=True)
 
@@ -111,7 +118,8 @@ class FileLabeller:
         """A sheet that someone may have written in is never replaced."""
         text = io.StringIO(newline="")
         header = ["id", *items[0].content, "label", "annotator"]
-        write_sheet(text, header, ([i.row_id, *i.content.values(), "", ""] for i in items))
+        rows = ([i.row_id, *i.content.values(), "", "tie-break" * bool(i.votes)] for i in items)
+        write_sheet(text, header, rows)
         data = text.getvalue().encode(ENCODING)
         paths = (self._store.path.with_name(f"{SHEET}-{n}.csv") for n in count(1))
         path = next(path for path in paths if not path.exists() or path.read_bytes() == data)
@@ -141,10 +149,23 @@ class JudgeLabeller:
         self._model = runner.model("judge", judge)
         folder = Path(__file__).parent / "prompts"
         self._prompt = load_prompts(folder, prompts, [task.prompt])[task.prompt]
+        self.basis = digest(
+            task.fingerprint, self._model.endpoint.address, self._prompt.model_dump()
+        )
+        for batch in store.batches("round", set_aside=True):
+            if batch.facts["source"] == self.source:  # another judge's rounds are not this one's
+                store.set_facts(batch, set_aside=batch.facts["basis"] != self.basis)
 
     def label(self, batch: Batch) -> None:
         items = [item for item in self._store.items(batch) if not item.decision(1)]
-        self._store.add(self.ask(items))
+        labels = self.ask(items)
+        abstained = [label for _, label in labels if label.label == ABSTAIN]
+        if len(abstained) == len(self._store.items(batch)) > 1:
+            said = " ".join(abstained[0].note.split())[:100]
+            raise RunStopped(f"The judge gave no usable label, only '{said}'; use another model.")
+        if abstained:
+            log.warning("The judge gave no usable label for %d row(s).", len(abstained))
+        self._store.add(labels)
         if not self._store.try_close(batch, verifiers=1):
             raise RunStopped("The judge could not be reached for some rows; run again to resume.")
 

@@ -82,12 +82,16 @@ class LabelStore:
         self._db = Database(path, _MIGRATIONS, remedy, sync=True)
         self.path, self._task = path, task
 
-    def batches(self, kind: str | None = None) -> list[Batch]:
+    def batches(self, kind: str | None = None, set_aside: bool = False) -> list[Batch]:
         query = "SELECT id, kind, facts, closed FROM batches WHERE task = ? ORDER BY id"
         found = (
             Batch(n, k, json.loads(f), bool(c)) for n, k, f, c in self._db.run(query, self._task)
         )
-        return [batch for batch in found if kind in (None, batch.kind)]
+        return [
+            batch
+            for batch in found
+            if kind in (None, batch.kind) and (set_aside or not batch.facts.get("set_aside"))
+        ]
 
     def open_batch(self, kind: str, rows: Iterable[tuple[str, Content]], **facts: Any) -> Batch:
         with self._db.transaction():

@@ -28,6 +28,7 @@ class PageLabeller:
 
     def __init__(self, settings: VerifySettings, task: Task, store: LabelStore) -> None:
         self._settings, self._task, self._store = settings, task, store
+        self.basis = task.fingerprint
         self._desk = Desk(LabelStore(store.path, task.name), settings.verifiers)
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
 

@@ -42,6 +42,8 @@ class Pool:
             _read_file(settings, step, writer)
             shards = writer.close()
         self.bench.view("pool", root, shards, self.schema)
+        [(checksum,)] = self.bench.run("SELECT bit_xor(md5_number(text)) FROM pool")
+        self.fingerprint = digest(checksum)
         self.size = sum(shard.rows for shard in shards)
 
     def sample(self, purpose: str, size: int, rows: str = "pool") -> list[tuple[str, str, str]]:

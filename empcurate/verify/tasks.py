@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from empcurate.errors import InputError
 from empcurate.sources.locations import locate
+from empcurate.store.ids import digest
 
 Content = dict[str, str]  # what is shown of a row, as headings and texts
 
@@ -23,6 +24,10 @@ class Task:
     guideline: str
     choices: tuple[Choice, ...]
     prompt: str  # a judge's
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.question, self.guideline)
 
     def read(self, label: str) -> str | None:
         label = label.casefold().strip().removesuffix(".0")

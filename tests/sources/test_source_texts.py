@@ -115,7 +115,7 @@ def test_statements_by_line(tmp_path):
     ("name", "content", "column"),
     [
         ("s.csv", "My list\nText\nOh, I know.\n\n", None),
-        ("s.csv", "n;Reply\n1;Oh, I know.\n2;\n", "reply"),
+        ("s.csv", "n;Reply\n1;Oh, I know.\n;\n", "reply"),
         ("s.txt", "n\tstatement\n1\tOh, I know.\n", None),
         ("s.json", '["Oh, I know."]', None),
     ],

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test lint bench constraints
 
 install: .venv/installed
 
@@ -12,12 +12,12 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/empcurate distill sample:dialogues --knowledge sample:articles --out out
-	$(BIN)/empcurate paraphrase sample:statements --levels 2 --variants 5 --preset small --out out
+	$(BIN)/empcurate run small --out out
+	@echo
 	@$(BIN)/empcurate inspect out --table dpo --rows 1
 	@echo
-	@echo "Next, after . $(BIN)/activate:"
-	@echo "  empcurate inspect out --table statements --rows 30"
+	@echo "Open out/report.html. Then, after . $(BIN)/activate, try:"
+	@echo "  empcurate verify out"
 	@echo "  empcurate inspect YOUR_DIALOGUES"
 	@echo "  empcurate distill YOUR_DIALOGUES --knowledge YOUR_ARTICLES --teacher NAME@URL --out mine --dry-run"
 
@@ -29,6 +29,20 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# docs/benchmarks.md says what DATA, PEERS and LLAMA are. It needs Linux, and takes about an hour.
+bench: install
+	$(if $(PEERS),unshare -rn sh -c 'ip link set lo up && $(BIN)/python benchmarks/calls.py $(PEERS)',$(BIN)/python benchmarks/calls.py)
+	$(BIN)/python benchmarks/paraphrase.py
+	$(BIN)/python benchmarks/paraphrase.py --pegasus
+	$(BIN)/python benchmarks/teacher.py $(LLAMA)
+	$(BIN)/python benchmarks/scale.py 1e6 1e7 8.1e7
+	$(BIN)/python benchmarks/cleaning.py 1e6
+	$(BIN)/python benchmarks/selection.py
+ifdef DATA
+	$(BIN)/python benchmarks/filters.py $(DATA)/paraphrase/*.csv $(DATA)/toxicity/*.jsonl $(DATA)/esconv/*valid.json
+	$(BIN)/python benchmarks/learning.py $(DATA)/empathy/*.csv
+endif
 
 # Pins what .venv has now. A local suffix such as +cpu is dropped, so that any build of torch fits.
 constraints:

@@ -61,7 +61,7 @@ def baseline(model_name, texts, template, fixed_length):
         )
         return {" ".join(t.split()) for t in tokenizer.batch_decode(ids, skip_special_tokens=True)}
 
-    variants("Hello.")
+    variants("Hi")
     started = time.perf_counter()
     found = [variants(text) for text in texts]
     return (time.perf_counter() - started) / len(texts), set().union(*found)
@@ -94,8 +94,8 @@ def main():
         work = Path(name)
         model = random_pegasus(work / "pegasus") if pegasus else MODEL
         # The baseline is slow, so it takes a spread of the command's statements.
-        texts = statements(8 if pegasus else 120)
-        sample = texts[::4] if pegasus else texts[::11]
+        texts = statements(4 if pegasus else 60)
+        sample = texts[:1] if pegasus else texts[::7]
         (work / "seeds.txt").write_text("\n".join(texts))
         command = (
             "paraphrase",

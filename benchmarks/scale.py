@@ -3,8 +3,7 @@
 python benchmarks/scale.py ROWS [ROWS ...]
 
 The real command runs with a stand-in paraphraser, a fifth of whose variants are duplicates, and
-without the filters that need a model. The second run finds the variants in its cache, so it times
-the rest alone.
+without the filters that need a model.
 """
 
 import json
@@ -67,11 +66,11 @@ def run(rows):
         (model / "config.json").write_text('{"is_encoder_decoder": true, "model_type": "bart"}')
         seeds = (f"I hear what you said about number {n}, and" for n in range(rows // VARIANTS))
         Path(name, "seeds.txt").write_text("\n".join(seeds))
-        first, second = (measure(sys.executable, __file__, "--child", model) for _ in range(2))
+        made = measure(sys.executable, __file__, "--child", model)
         looked = empcurate("inspect", Path(name, "out"))
-        kept = second.summary["levels"][1]["kept"]
-        peak = max(first.peak_mb, second.peak_mb, looked.peak_mb)
-        return rows, kept, first.seconds, second.seconds, looked.seconds, peak
+        kept = made.summary["levels"][1]["kept"]
+        peak = max(made.peak_mb, looked.peak_mb)
+        return rows, kept, made.seconds, made.seconds / rows * 1e6, looked.seconds, peak
 
 
 if __name__ == "__main__":
@@ -79,5 +78,5 @@ if __name__ == "__main__":
         child(sys.argv[2])
     else:
         machine()
-        header = ["candidates", "kept", "first run, s", "cached run, s", "inspect, s", "peak MB"]
+        header = ["candidates", "kept", "seconds", "s a million", "inspect, s", "peak MB"]
         table(header, (run(int(float(rows))) for rows in sys.argv[1:]))

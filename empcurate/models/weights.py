@@ -15,6 +15,7 @@ from typing import Any
 import ctranslate2
 
 from empcurate.errors import InputError
+from empcurate.models import smoothing
 from empcurate.store.home import built_once
 from empcurate.store.ids import digest
 from empcurate.store.manifest import ModelUse, public_name
@@ -91,7 +92,7 @@ class Weights:
             log.info("Converting %s to %s, once.", self.name, quantization)
             transformers = import_transformers()
             try:
-                converter = _converter(source)
+                converter = _converter(source, quantization)
                 converter.convert(str(target), quantization=quantization, force=True)
             except (ValueError, NotImplementedError, AssertionError, AttributeError) as error:
                 cause = str(error).partition(" (supported")[0]
@@ -127,7 +128,7 @@ class Weights:
         return Path(folder)
 
 
-def _converter(source: Path) -> Any:
+def _converter(source: Path, quantization: str) -> Any:
     converter = ctranslate2.converters.TransformersConverter(str(source))
     load = converter.load_model
 
@@ -135,6 +136,10 @@ def _converter(source: Path) -> Any:
         model = load(*args, **options)
         if model.config.model_type == "pegasus":  # true of every Pegasus, but not in every config
             model.config.normalize_before, model.config.normalize_embedding = True, False
+        if quantization == "int8" and model.config.model_type in smoothing.LAYOUTS:
+            tokenizer = import_transformers().AutoTokenizer.from_pretrained(source)
+            if tokenizer.chat_template:
+                smoothing.smooth(model, tokenizer)
         return model
 
     converter.load_model = load_model

@@ -35,6 +35,7 @@ bench: install
 	$(if $(PEERS),unshare -rn sh -c 'ip link set lo up && $(BIN)/python benchmarks/calls.py $(PEERS)',$(BIN)/python benchmarks/calls.py)
 	$(BIN)/python benchmarks/paraphrase.py
 	$(BIN)/python benchmarks/paraphrase.py --pegasus
+	$(BIN)/python benchmarks/paraphrase.py --later
 	$(BIN)/python benchmarks/teacher.py $(LLAMA)
 	$(BIN)/python benchmarks/scale.py 1e6 1e7 8.1e7
 	$(BIN)/python benchmarks/cleaning.py 1e6

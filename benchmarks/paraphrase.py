@@ -1,13 +1,15 @@
 """The whole `paraphrase` command against a warm transformers loop that only generates.
 
-python benchmarks/paraphrase.py [--pegasus]
+python benchmarks/paraphrase.py [--pegasus | --later]
 
 --pegasus times random weights of Pegasus's true shape. They never end a sentence, so both sides
 decode to the same length limit, and nothing reaches the filters.
+--later compares --later-variants settings by the clean rows that level 2 gives for its time.
 """
 
 import argparse
 import itertools
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -85,11 +87,29 @@ def random_pegasus(folder):
     return folder
 
 
+def later_variants():
+    with tempfile.TemporaryDirectory() as out:
+        command = "paraphrase", "sample:statements", "--limit", 1, "--preset", "small", "--out", out
+        empcurate(*command, "--levels", 1)
+        for count in (10, 30, 100):
+            for scores in Path(out).glob(".cache/chunks/[!p]*"):
+                shutil.rmtree(scores)
+            run = empcurate(*command, "--later-variants", count)
+            level = run.summary["levels"][2]
+            share = f"{level['kept'] / level['candidates']:.0%}"
+            yield count, level["kept"], share, level["kept"] / run.seconds
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pegasus", action="store_true")
-    pegasus = parser.parse_args().pegasus
+    parser.add_argument("--later", action="store_true")
+    arguments = parser.parse_args()
+    pegasus = arguments.pegasus
     machine()
+    if arguments.later:
+        table(["--later-variants", "level 2 kept", "share", "clean rows/s"], later_variants())
+        return
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         model = random_pegasus(work / "pegasus") if pegasus else MODEL

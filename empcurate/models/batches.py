@@ -161,8 +161,10 @@ class BatchDispatcher(Dispatcher):
                     self._cache.put(key, int(max_tokens), self._label, outcome)
                     sent, received = outcome.input_tokens or 0, outcome.output_tokens
                     used += Usage(calls=1, input_tokens=sent, output_tokens=received)
-                    cost += self._cost(sent, received) if sent else batch.worst
-        used.cost = (cost := min(cost, batch.worst) if not used.input_tokens else cost) / NANO
+                    cost += self._cost(sent, received)
+        if used.calls and not used.input_tokens:  # a server that does not say what was used
+            cost = batch.worst
+        used.cost = cost / NANO
         self.used += used
         self._ledger.close_batch(batch, self._label, cost if self._price else None, used)
         if state and state.status == "failed":

@@ -117,7 +117,7 @@ class Bench:
                     if examples < 10**5
                     else ""
                 )
-                yield examples, run.seconds, run.peak_mb, cached
+                yield examples, run.peak_mb, cached
 
 
 if __name__ == "__main__":
@@ -133,4 +133,4 @@ if __name__ == "__main__":
         bench = Bench(Path(name))
         bench.side_by_side(peers)
         table(["200 ms, 64 slots; taking 30 s", "calls/s", "ideal", "share"], bench.latency())
-        table(["examples", "seconds", "peak MB", "cached rerun, s"], bench.memory())
+        table(["examples", "peak MB", "cached rerun, s"], bench.memory())

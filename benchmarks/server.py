@@ -42,7 +42,8 @@ def serve(port, delay, slow_share=0.0):
 
     async def chat(request):
         body = await request.json()
-        system, user = body["messages"][0]["content"], body["messages"][-1]["content"]
+        messages = body["messages"] or [{"content": ""}]  # a peer's probe has none
+        system, user = messages[0]["content"], messages[-1]["content"]
         slow = zlib.crc32(user.encode()) % 10_000 < slow_share * 10_000
         await asyncio.sleep(SLOW_SECONDS if slow else delay)
         content = json.dumps(answer(body["model"], system, user))

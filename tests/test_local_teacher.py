@@ -2,7 +2,11 @@
 
 import pytest
 import tiny
+import torch
+import transformers
 from builders import cli, manifest, rows
+
+from empcurate.models.smoothing import smooth
 
 ADVICE = """
 [[local]]
@@ -64,3 +68,24 @@ def test_a_model_that_is_not_for_chat_is_refused(care, tmp_path):
     folder = tiny.classifier(tmp_path / "bert", {"a": 0.0}, "bert")
     result = cli(*care.arguments()[:-1], f"local:{folder}")
     assert (result.exit_code, "no chat template" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("layout", ["llama", "t5"])
+def test_smoothing_shrinks_an_outlier_and_keeps_the_models_function(layout):
+    tokenizer = tiny.word_tokenizer(["the", "of"])
+    tokenizer.chat_template = tiny.TEMPLATE
+    torch.manual_seed(0)
+    inputs = {"input_ids": torch.tensor([[4, 5, 3]])}
+    if layout == "llama":
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=6, **tiny.SIZE))
+        norm = model.model.layers[0].post_attention_layernorm
+    else:
+        sizes = {"d_model": 32, "d_ff": 32, "num_layers": 1, "feed_forward_proj": "gated-gelu"}
+        config = transformers.T5Config(vocab_size=6, decoder_start_token_id=0, **sizes)
+        model = transformers.T5ForConditionalGeneration(config).eval()
+        norm, inputs["labels"] = model.decoder.block[0].layer[2].layer_norm, inputs["input_ids"]
+    norm.weight.data[0] = 300
+    before = model(**inputs).logits
+    smooth(model, tokenizer)
+    assert norm.weight[0] < 100
+    torch.testing.assert_close(model(**inputs).logits, before)

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from empcurate.errors import InputError
 from empcurate.sources.toml import explain, read_toml
@@ -46,11 +46,7 @@ class Prompt(_Strict):
     user: str
     fields: dict[str, str] = {}  # what each key of the JSON answer should hold
     local: list[LocalStep] = []
-    _name: str = PrivateAttr("")
-
-    @property
-    def name(self) -> str:
-        return self._name
+    name: str = ""  # its file's
 
     def placeholders(self) -> set[str]:
         names = _placeholders(self.system, self.user, *self.fields.values())
@@ -63,7 +59,7 @@ def _placeholders(*texts: str) -> set[str]:
 
 def fill(template: str, values: Mapping[str, object]) -> str:
     """Replace `$name`, in one pass, so that a value's own `$` stays text."""
-    return Template(template).safe_substitute(values).strip()
+    return (Template(template).safe_substitute(values) if "$" in template else template).strip()
 
 
 def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> dict[str, Prompt]:
@@ -71,10 +67,9 @@ def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> 
     prompts = {}
     own = {path.stem: path for path in Path(override).glob("*.toml")} if override else {}
     for name in names:
-        table = read_toml(built_in / f"{name}.toml")
+        table = {**read_toml(built_in / f"{name}.toml"), "name": name}
         prompt = Prompt.model_validate(table)
         prompts[name] = _overridden(prompt, table, own[name]) if name in own else prompt
-        prompts[name]._name = name
     if override and not own.keys() & prompts.keys():
         expected = ", ".join(f"{name}.toml" for name in prompts)
         raise InputError(f"{override} has none of {expected}; copy them from {built_in} and edit.")
@@ -86,7 +81,7 @@ def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> 
 def _overridden(original: Prompt, table: dict[str, Any], path: Path) -> Prompt:
     own = read_toml(path)
     try:
-        prompt = Prompt.model_validate({**table, **own})
+        prompt = Prompt.model_validate({**table, **own, "name": original.name})
     except ValidationError as error:
         raise explain(path, error) from error
     known = original.placeholders() | {step.field for step in prompt.local}

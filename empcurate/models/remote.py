@@ -31,6 +31,7 @@ class RemoteBackend:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._key = endpoint.key
+        self._route = f"{endpoint.url}/chat/completions"  # whole, so the SDK need not join it
         # OpenAI wants max_completion_tokens, which llama.cpp and Ollama ignore.
         self._refused = {"max_tokens"} if endpoint.url == OPENAI_URL else set()
 
@@ -49,7 +50,7 @@ class RemoteBackend:
                 async with asyncio.timeout(self._endpoint.options.timeout):
                     # `post` skips the SDK's request transform, which costs more than the call.
                     response = await self.client.post(
-                        "/chat/completions", body=body, cast_to=httpx2.Response
+                        self._route, body=body, cast_to=httpx2.Response
                     )
             except openai.APIStatusError as error:
                 refusal = error.status_code, error.response.text, error.response.headers
@@ -65,7 +66,9 @@ class RemoteBackend:
                     error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
                 )
                 raise Fault("no_connection", cause, maybe_billed=sent_out) from None
-            answer = self.read(self.redact(response.text), request.scored)
+            answer = self.read(
+                self.redact(response.content.decode(errors="replace")), request.scored
+            )
             # Ollama cuts a long prompt without saying so. No text has eight characters a token.
             characters = sum(len(message["content"]) for message in body["messages"])
             if 2000 <= (answer.input_tokens or 0) < characters / 8:

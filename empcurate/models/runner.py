@@ -1,6 +1,7 @@
 """A step's model calls: its models, their shared cache and budget, and the loop over its rows."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
@@ -101,7 +102,13 @@ class Runner:
                 await model.dispatcher.resume()
             await asyncio.gather(*(self._run(each, errors) for each in passes))
 
-        self._block_on(run_all())
+        # Calls make many short-lived objects, and the usual threshold scans them again and again.
+        usual = gc.get_threshold()
+        gc.set_threshold(50_000, *usual[1:])
+        try:
+            self._block_on(run_all())
+        finally:
+            gc.set_threshold(*usual)
         if errors:
             raise errors[0]
         for model in self._models:

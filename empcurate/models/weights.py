@@ -15,7 +15,7 @@ from typing import Any
 import ctranslate2
 
 from empcurate.errors import InputError
-from empcurate.models import smoothing
+from empcurate.models.smoothing import smooth
 from empcurate.store.home import built_once
 from empcurate.store.ids import digest
 from empcurate.store.manifest import ModelUse, public_name
@@ -136,10 +136,8 @@ def _converter(source: Path, quantization: str) -> Any:
         model = load(*args, **options)
         if model.config.model_type == "pegasus":  # true of every Pegasus, but not in every config
             model.config.normalize_before, model.config.normalize_embedding = True, False
-        if quantization == "int8" and model.config.model_type in smoothing.LAYOUTS:
-            tokenizer = import_transformers().AutoTokenizer.from_pretrained(source)
-            if tokenizer.chat_template:
-                smoothing.smooth(model, tokenizer)
+        if quantization == "int8":
+            smooth(model, import_transformers().AutoTokenizer.from_pretrained(source))
         return model
 
     converter.load_model = load_model

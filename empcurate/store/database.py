@@ -26,6 +26,7 @@ class Database:
             self._db = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
         self.run("PRAGMA journal_mode = WAL")
         self.run(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+        self.run("PRAGMA wal_autocheckpoint = 8000")  # pages; each checkpoint waits for the disk
         with self.transaction():
             [(version,)] = self.run("PRAGMA user_version")
             if version > len(migrations):
@@ -35,8 +36,11 @@ class Database:
                 self.run(f"PRAGMA user_version = {number}")
 
     def run(self, sql: str, *values: object) -> list[Any]:
-        with self._explained():
+        try:
             return self._db.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError:
+            with self._explained():
+                raise
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction():

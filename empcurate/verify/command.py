@@ -37,8 +37,9 @@ def verify(settings: VerifySettings) -> Result:
     with open_step(name, out, settings, dry_run=settings.dry_run) as step:
         rows = Pool(settings, step) if task.name == "empathy" else Check(settings, step)
         path = (step.scratch if settings.dry_run else step.folder) / LABELS
-        if settings.dry_run and (step.folder / LABELS).exists():
-            shutil.copyfile(step.folder / LABELS, path)
+        if settings.dry_run:
+            for file in step.folder.glob(f"{LABELS}*"):  # with its write-ahead log
+                shutil.copyfile(file, step.scratch / file.name)
         store = step.resources.enter_context(closing(LabelStore(path, task.name)))
         runner = Runner(step, settings)
         labeller: Labeller

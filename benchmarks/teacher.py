@@ -2,7 +2,7 @@
 
 python benchmarks/teacher.py [URL of a llama-server with the same model, and -np 16]
 
-The work is one typical step: 16 rows share a preamble, and each gets a sentence of 24 tokens at most.
+The work is one typical step: 16 rows share a preamble, and each gets up to 24 tokens.
 """
 
 import asyncio

@@ -215,7 +215,8 @@ class BatchDispatcher(Dispatcher):
             await work
         except (openai.APIError, ValueError, KeyError) as error:
             status = getattr(error, "status_code", None)
+            cause = f"HTTP {status}" if status else type(error).__name__
             raise RunStopped(
-                f"The Batch API of {self._label} failed ({f'HTTP {status}' if status else type(error).__name__}); "
-                "check the key, the credit and that the server has this API, then run again to resume."
+                f"The Batch API of {self._label} failed ({cause}); check the key, the credit and "
+                "that the server has this API, then run again to resume."
             ) from None

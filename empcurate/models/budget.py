@@ -81,7 +81,7 @@ class Ledger:
         return not worst or self._budget is None or self.spent + worst <= self._budget
 
     async def wait_for(self, worst: int) -> None:
-        """Wait until the budget covers `worst`. It stops the run when no open call can free room."""
+        """Wait until the budget covers `worst`. The run stops if no open call can free room."""
         while self._budget is not None and not self.covers(worst):
             if self._open_calls <= 0:
                 raise RunStopped(

@@ -175,9 +175,9 @@ class Generator:
         return str(after[len(before) :])
 
     def _finished_text(self, job: Job) -> str:
-        """The first line, less a sentence that the length limit broke off."""
+        """The first line, less a sentence that was broken off or only announces a list."""
         text = re.sub(r"^\s+", " ", self._decode(job)).partition("\n")[0].rstrip()
-        if not job.complete and (ends := list(_SENTENCE_END.finditer(text))):
-            job.complete = True
-            return text[: ends[-1].end()]
-        return text
+        ends = [end.end() for end in _SENTENCE_END.finditer(text)]
+        if text.endswith(":") or (ends and not job.complete):
+            text, job.complete = text[: max(ends, default=0)], True
+        return text + '"' * (text.count('"') % 2)

@@ -69,7 +69,7 @@ class RemoteBackend:
             answer = self.read(
                 self.redact(response.content.decode(errors="replace")), request.scored
             )
-            # Ollama cuts a long prompt without saying so. No text has eight characters a token.
+            # Ollama cuts a long prompt silently. No text has eight characters a token.
             characters = sum(len(message["content"]) for message in body["messages"])
             if 2000 <= (answer.input_tokens or 0) < characters / 8:
                 answer.finish = "too_long"

@@ -44,14 +44,13 @@ class RemoteBackend:
         import httpx2
         import openai
 
+        client = self.client
         while True:
             body, sent = self.body(request, max_tokens)
             try:
                 async with asyncio.timeout(self._endpoint.options.timeout):
                     # `post` skips the SDK's request transform, which costs more than the call.
-                    response = await self.client.post(
-                        self._route, body=body, cast_to=httpx2.Response
-                    )
+                    response = await client.post(self._route, body=body, cast_to=httpx2.Response)
             except openai.APIStatusError as error:
                 refusal = error.status_code, error.response.text, error.response.headers
                 if answer := self.refused(*refusal, sent):

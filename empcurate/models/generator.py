@@ -114,7 +114,7 @@ class Generator:
         """Earlier kinds of job go first, so rows bunch up and the later batches are full."""
 
         def kind(job: Job) -> tuple[bool, int, float]:
-            return not job.choices, self._prefixes[job.prefix], job.temperature
+            return not job.choices, self._prefixes.get(job.prefix, -1), job.temperature
 
         self._waiting.sort(key=lambda item: (kind(item[0]), len(item[0].tokens)))
         if not self._waiting:

@@ -8,7 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "empcurate needs Python 3.11 or newer; set PYTHON.")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,light,perspective,ray]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,light,perspective,ray,train]'
 	touch $@
 
 demo: install

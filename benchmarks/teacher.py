@@ -18,16 +18,14 @@ from measure import machine, table
 
 from empcurate.care.teacher import PROMPTS
 from empcurate.models.generator import Generator, Job
-from empcurate.models.prompts import load_prompts
+from empcurate.models.prompts import load_prompt
 from empcurate.models.settings import DEFAULT_TEACHER
 from empcurate.models.weights import Weights
 from empcurate.sources.dialogues import read_dialogues
 from empcurate.sources.settings import DialogueOptions
 
 MODEL, TOKENS = DEFAULT_TEACHER.removeprefix("local:"), 24
-STEP = next(
-    s for s in load_prompts(PROMPTS, None, ["winner"])["winner"].local if s.field == "comfort"
-)
+STEP = next(s for s in load_prompt(PROMPTS["winner"], None).local if s.field == "comfort")
 SHARED = [{"role": "system", "content": STEP.system}]
 for pair in STEP.shots:
     SHARED += [
@@ -67,7 +65,9 @@ def ours():
 
 def plain():
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, padding_side="left")
-    for dtype in (torch.bfloat16, torch.float32):
+    # Without AVX-512, bfloat16 is emulated, and far slower than float32.
+    native = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    for dtype in (torch.float32, torch.bfloat16)[: 1 + native]:
         model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype)
 
         def write(numbers, model=model):

@@ -1,14 +1,14 @@
 """Build training data for empathetic dialogue models. The public API is what `__all__` names."""
 
-from empcurate.api import run
+from empcurate.api import chat, inspect, run, train
 from empcurate.care.settings import DistillSettings
 from empcurate.commands import (
     annotate,
     clean,
     distill,
+    evaluate,
     export,
     generate,
-    inspect,
     paraphrase,
     publish,
     report,
@@ -30,13 +30,16 @@ from empcurate.store.result import Result
 from empcurate.stride.reward import compute_score as verl_reward
 from empcurate.stride.reward import stride_reward, trl_reward
 from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
+from empcurate.students.settings import ChatSettings, EvaluateSettings, TrainSettings
 from empcurate.verify.settings import VerifySettings
 
 __all__ = [
     "AnnotateSettings",
+    "ChatSettings",
     "CleanSettings",
     "DistillSettings",
     "EmpcurateError",
+    "EvaluateSettings",
     "ExportSettings",
     "GenerateSettings",
     "InputError",
@@ -49,10 +52,13 @@ __all__ = [
     "RunStopped",
     "ScoreSettings",
     "SelectSettings",
+    "TrainSettings",
     "VerifySettings",
     "annotate",
+    "chat",
     "clean",
     "distill",
+    "evaluate",
     "export",
     "generate",
     "inspect",
@@ -63,6 +69,7 @@ __all__ = [
     "score",
     "select",
     "stride_reward",
+    "train",
     "trl_reward",
     "verify",
     "verl_reward",

@@ -1,9 +1,17 @@
-"""Every command: those that a recipe can use, and the two that it cannot."""
+"""Every command: those that a recipe can use, and those that it cannot."""
 
 from typing import Any
 
-from empcurate.commands import STEPS, Command, inspect
+from empcurate.commands import STEPS, Command
 from empcurate.pipeline.settings import RunSettings
+from empcurate.sources.settings import InspectSettings
+from empcurate.students.settings import ChatSettings, TrainSettings
 
+inspect = Command(InspectSettings, "empcurate.release.inspect:inspect")
 run = Command(RunSettings, "empcurate.pipeline.run:run")
-COMMANDS: dict[str, Command[..., Any]] = {"inspect": inspect, "run": run, **STEPS}
+train = Command(TrainSettings, "empcurate.students.train:train")
+chat = Command(ChatSettings, "empcurate.students.chat:chat")
+
+COMMANDS: dict[str, Command[..., Any]] = {
+    command.__name__: command for command in (inspect, run, *STEPS.values(), train, chat)
+}

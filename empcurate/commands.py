@@ -14,9 +14,9 @@ from empcurate.release.settings import (
     ReportSettings,
 )
 from empcurate.settings import checked
-from empcurate.sources.settings import InspectSettings
 from empcurate.store.result import Result
 from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
+from empcurate.students.settings import EvaluateSettings
 from empcurate.verify.settings import VerifySettings
 
 P = ParamSpec("P")
@@ -48,7 +48,6 @@ class Command(Generic[P, S]):
             check(settings)
 
 
-inspect = Command(InspectSettings, "empcurate.release.inspect:inspect")
 distill = Command(DistillSettings, "empcurate.care.distill:distill")
 generate = Command(GenerateSettings, "empcurate.empath.generate:generate")
 paraphrase = Command(ParaphraseSettings, "empcurate.empath.paraphrase:paraphrase")
@@ -57,6 +56,7 @@ annotate = Command(AnnotateSettings, "empcurate.stride.annotate:annotate")
 score = Command(ScoreSettings, "empcurate.stride.score:score")
 select = Command(SelectSettings, "empcurate.stride.select:select")
 clean = Command(CleanSettings, "empcurate.release.clean:clean")
+evaluate = Command(EvaluateSettings, "empcurate.students.evaluate:evaluate")
 export = Command(ExportSettings, "empcurate.release.export:export")
 report = Command(ReportSettings, "empcurate.release.report:report")
 publish = Command(PublishSettings, "empcurate.release.publish:publish")
@@ -64,4 +64,3 @@ publish = Command(PublishSettings, "empcurate.release.publish:publish")
 STEPS: dict[str, Command[..., Any]] = {
     name: value for name, value in dict(globals()).items() if isinstance(value, Command)
 }
-del STEPS["inspect"]

@@ -7,8 +7,8 @@ so a name, its default and its help stand once. Settings modules import nothing 
 import difflib
 import os
 from collections.abc import Collection
-from dataclasses import KW_ONLY, fields
-from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_origin
 
 import pydantic
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -40,6 +40,7 @@ License = Annotated[
         pattern=r"^(\w+=)?[\w.-]+(,(\w+=)?[\w.-]+)*$",
     ),
 ]
+Seed = Annotated[int, option("Seed of every random draw.", "N", ge=0, lt=2**32)]
 Out = Annotated[Location, option("The dataset folder to write, or to resume.", "DIR")]
 
 
@@ -51,15 +52,22 @@ def settings(cls: type[T]) -> type[T]:
     return cls
 
 
-def nearest(name: str, names: Collection[str]) -> str:
-    return difflib.get_close_matches(name, sorted(names), n=1, cutoff=0)[0]
+def one_of(name: str, names: Collection[str], problem: str) -> str:
+    """`name`, if it is among `names`. Otherwise the error offers the nearest."""
+    if name in names:
+        return name
+    nearest = difflib.get_close_matches(name, sorted(names), n=1, cutoff=0)
+    remedy = f"the nearest is '{nearest[0]}'" if nearest else "there are none"
+    raise InputError(f"{problem} '{name}'; {remedy}.")
 
 
 def checked(cls: type[T], /, *args: Any, **values: Any) -> T:
     """Build settings. The error names the setting and never its value, which may be a secret."""
-    names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
-    for name in values.keys() - names:
-        raise InputError(f"There is no setting '{name}'; the nearest is '{nearest(name, names)}'.")
+    known = cls.__pydantic_fields__  # type: ignore[attr-defined]
+    for name, value in values.items():
+        field = known[one_of(name, known, "There is no setting")]
+        if get_origin(field.annotation) is tuple and isinstance(value, str | os.PathLike):
+            values[name] = [value]  # one value of a repeatable setting needs no list
     try:
         return cls(*args, **values)
     except pydantic.ValidationError as error:
@@ -88,7 +96,7 @@ class SampleOptions:
     """For commands that start a dataset."""
 
     _: KW_ONLY
-    seed: Annotated[int, option("Seed of every random draw.")] = 0
+    seed: Seed = 0
     holdout: Annotated[
         float,
         option("Share for a test split, drawn by dialogue or root statement.", "SHARE", ge=0, le=1),

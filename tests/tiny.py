@@ -20,6 +20,7 @@ SIZE = {
     "num_attention_heads": 2,
 }
 TEMPLATE = "{% for m in messages %}{{ m.role }} {{ m.content }} </s> {% endfor %}assistant "
+ASKED = "{% if add_generation_prompt %}assistant {% endif %}"
 
 
 def word_tokenizer(words, pair=False):
@@ -56,6 +57,27 @@ def chat_model(folder, lean=()):
         for word, push in [("Okay.", 9), *((word, 3) for word in lean)]:
             model.lm_head.weight[tokenizer.convert_tokens_to_ids(word), 0] = push
     return save(folder, model, tokenizer)
+
+
+def student(folder, texts):
+    """An untrained chat model that knows the words of `texts`."""
+    tokenizer = word_tokenizer(" ".join(["system user assistant", *texts]).split())
+    tokenizer.chat_template = TEMPLATE.replace("assistant ", ASKED)
+    torch.manual_seed(0)
+    sizes = {**SIZE, "max_position_embeddings": 256, "bos_token_id": 0, "pad_token_id": 1}
+    config = transformers.LlamaConfig(vocab_size=len(tokenizer), **sizes)
+    return save(folder, transformers.LlamaForCausalLM(config), tokenizer)
+
+
+def t5(folder, texts):
+    masks = [f"<extra_id_{n}>" for n in range(10)]
+    tokenizer = word_tokenizer([*masks, *" ".join(texts).split()])
+    tokenizer.add_special_tokens({"additional_special_tokens": masks})
+    torch.manual_seed(0)
+    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 1, "num_heads": 2}
+    ids = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 1}
+    config = transformers.T5Config(vocab_size=len(tokenizer), dropout_rate=0, **sizes, **ids)
+    return save(folder, transformers.T5ForConditionalGeneration(config), tokenizer)
 
 
 def classifier(folder, biases, kind="roberta", text=""):

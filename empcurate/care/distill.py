@@ -8,7 +8,8 @@ from empcurate.care.forms import NO_DOCUMENT_TRACE, Winner
 from empcurate.care.knowledge import Knowledge
 from empcurate.care.settings import DistillSettings
 from empcurate.care.tables import CareTables, Case
-from empcurate.care.teacher import RELEVANCE_MODEL, Teacher
+from empcurate.care.teacher import PROMPTS, RELEVANCE_MODEL, Teacher
+from empcurate.models.prompts import load_prompts
 from empcurate.models.request import Unanswered
 from empcurate.models.runner import Pass, Runner
 from empcurate.sources.dialogues import examples, read_dialogues
@@ -39,6 +40,7 @@ def check(settings: DistillSettings) -> None:
 def distill(settings: DistillSettings) -> Result:
     dialogues = read_dialogues(settings.dialogues, settings)
     knowledge = Knowledge(settings.knowledge, settings)
+    prompts = load_prompts([*PROMPTS.values()], settings.prompts)
     total = sum(1 for _ in examples(dialogues, settings.limit))  # meets any bad file before a call
     with open_step("distill", settings.out, settings, dry_run=settings.dry_run) as step:
         step.record.inputs = [
@@ -47,7 +49,7 @@ def distill(settings: DistillSettings) -> Result:
         ]
         step.record.notes = [NOTE]
         runner = Runner(step, settings)
-        teacher = Teacher(runner.model("teacher", settings.teacher), settings.prompts)
+        teacher = Teacher(runner.model("teacher", settings.teacher), prompts)
         if teacher.model.is_local:
             step.record.models.append(ModelUse(role="relevance check", name=RELEVANCE_MODEL))
         care = _Care(settings, step, teacher, knowledge)
@@ -94,8 +96,9 @@ class _Care:
 
         case.seeker = seeker = await self._teacher.profile(history)
         case.gate_open = seeker.gate_score > settings.gate
+        eval_only = settings.eval_only and case.split == "test"
         if not case.gate_open:
-            if not settings.keep_gate_closed:
+            if eval_only or not settings.keep_gate_closed:
                 return Reject(case.id, "gate", "gate_closed", f"gate score {seeker.gate_score:.2f}")
             response = await self._teacher.reply(seeker)
             case.winner = Winner(trace=NO_DOCUMENT_TRACE, decision="IGNORE", response=response)
@@ -104,9 +107,13 @@ class _Care:
         hits = self._knowledge.search(seeker.query)
         hard = hits.near_miss if draw(seed, "hard", case.id) < settings.hard_noise else None
         case.retrieved, case.noise = hits.best, hard or self._knowledge.noise(hits, seed, case.id)
+        self.counts["gated"] += 1
+        if eval_only:
+            case.helpful = case.retrieved and await self._teacher.helps(seeker, case.retrieved)
+            return Reject(case.id, "balance", "eval_only", "it is a row of eval")
+
         noisy = draw(seed, "noise", case.id) < settings.noise
         case.source = ("hard_noise" if hard else "noise") if noisy else "retrieved"
-        self.counts["gated"] += 1
         self.counts["noise" if noisy else "retrieved"] += 1
         if not case.document:
             return Reject(case.id, "retrieve", "no_document", seeker.query)
@@ -114,6 +121,7 @@ class _Care:
         right = "IGNORE" if noisy else "USE"
         case.winner = await self._teacher.winner(seeker, case.document, right)
         self._decisions[case.source][case.winner.decision] += 1
+        case.helpful = None if noisy else case.winner.decision == "USE"
         if case.winner.decision == right:
             self.counts["noise_ignored" if noisy else "retrieved_used"] += 1
             self._verified[case.split, right][place] = draw(seed, "balance", case.id)

@@ -14,6 +14,7 @@ STUDENT_SYSTEM = (
     "that. Answer as: Trace: ... -> Decision: USE or IGNORE -> Response: ..."
 )
 NO_DOCUMENT_TRACE = "No document was retrieved, as the seeker is not looking for advice."
+_ANSWER = re.compile(r"\bDecision\W+(USE|IGNORE)\W+Response\**:\**", re.IGNORECASE)
 _MARKER = re.compile(r"->\s*(Decision|Response):")
 
 
@@ -28,14 +29,19 @@ def _as_list(value: object) -> object:
 
 
 Decision = Annotated[Literal["USE", "IGNORE"], BeforeValidator(lambda v: str(v).strip().upper())]
+Intent = Annotated[Literal[0, 1, 2, 3], BeforeValidator(as_number)]
 Passage = Annotated[Text, as_number, at_most(2000), AfterValidator(_unmarked)]
 Label = Annotated[Text, as_number, at_most(200)]
+
+
+class Need(BaseModel):
+    intent: Intent
 
 
 class Profile(BaseModel):
     emotion: Label
     traits: Annotated[list[Label], BeforeValidator(_as_list)]
-    intent: Annotated[Literal[0, 1, 2, 3], BeforeValidator(as_number)]
+    intent: Intent
     query: Annotated[
         str, BeforeValidator(lambda v: without_thinking(str(v or ""))), at_most(500)
     ] = ""
@@ -49,6 +55,10 @@ class Winner(BaseModel):
     trace: Passage
     decision: Decision
     response: Passage
+
+
+class Verdict(BaseModel):
+    decision: Decision
 
 
 class Loser(BaseModel):
@@ -70,6 +80,15 @@ def student_prompt(history: str, profile: str, document: str | None) -> list[dic
 def student_target(trace: str, decision: str, response: str) -> list[dict[str, str]]:
     text = f"Trace: {trace} -> Decision: {decision} -> Response: {response}"
     return [{"role": "assistant", "content": text}]
+
+
+def read_answer(text: str) -> tuple[str, str, str] | None:
+    """A student's trace, decision and response; None unless it has one decision and a response."""
+    parts = _ANSWER.split(without_thinking(text))
+    if len(parts) != 3 or not parts[2].strip():
+        return None
+    trace, decision, response = (part.strip() for part in parts)
+    return trace.removeprefix("Trace:").removesuffix("->").strip(), decision.upper(), response
 
 
 def conversation_of(prompt: list[dict[str, str]]) -> str:

@@ -10,6 +10,7 @@ from empcurate.sources.settings import ArticleOptions, Dialogues, ExampleOptions
 Knowledge = Annotated[
     Location, option("Articles: a file, a folder, hf://… or sample:articles.", "PATH")
 ]
+DEFAULT_GATE = 0.6
 Gate = Annotated[
     float, option("Retrieve only if the need for advice is likelier than this.", "P", ge=0, lt=1)
 ]
@@ -24,7 +25,7 @@ class DistillSettings(ArticleOptions, ExampleOptions, CallOptions, SampleOptions
     knowledge: Knowledge
     out: Out
     teacher: Teacher = DEFAULT_TEACHER
-    gate: Gate = 0.6
+    gate: Gate = DEFAULT_GATE
     noise: Annotated[
         float, option("Share of documents that are replaced by noise.", "SHARE", gt=0, lt=1)
     ] = 0.5
@@ -36,4 +37,7 @@ class DistillSettings(ArticleOptions, ExampleOptions, CallOptions, SampleOptions
     ] = False
     keep_gate_closed: Annotated[
         bool, option("Also write a reply, with no document, where the gate is closed.")
+    ] = False
+    eval_only: Annotated[
+        bool, option("Give test examples a row in `eval` alone, and no training rows.")
     ] = False

@@ -17,6 +17,7 @@ _LABELS = [("source_emotion", TEXT), ("source_strategies", pa.list_(TEXT))]
 PROFILES = pa.schema(
     [
         *_IDS,
+        ("history", TEXT),
         ("emotion", TEXT),
         ("traits", pa.list_(TEXT)),
         ("intent", pa.int8()),
@@ -64,6 +65,7 @@ class Case:
     retrieved: Document | None = None
     noise: Document | None = None
     source: str = "none"  # of the document that the teacher saw
+    helpful: bool | None = None  # the teacher's verdict on the retrieved one, if it was asked
     winner: Winner | None = None
     loser: Loser | None = None
     reject: Reject | None = None
@@ -91,6 +93,7 @@ class CareTables:
         ids = {"id": case.id, "dialogue_id": case.dialogue_id}
         row = {
             **ids,
+            "history": seeker.history,
             **dict(seeker.profile),
             "gate_score": seeker.gate_score,
             "query": seeker.query if case.gate_open else None,
@@ -99,7 +102,6 @@ class CareTables:
         }
         self._profiles.add(row, case.split)
         if case.gate_open and case.split == "test":
-            asked = case.winner if case.source == "retrieved" else None
             row = {
                 **ids,
                 "history": seeker.history,
@@ -107,7 +109,7 @@ class CareTables:
                 "reply": case.reply,
                 "retrieved_document": case.retrieved and case.retrieved.text,
                 "noise_document": case.noise and case.noise.text,
-                "helpful": asked and asked.decision == "USE",
+                "helpful": case.helpful,
             }
             self._eval.add(row, "test")
 

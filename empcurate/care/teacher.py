@@ -1,23 +1,27 @@
 """The questions that CARE puts to its teacher."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from empcurate.care.forms import Loser, PlainReply, Profile, Winner
+from empcurate.care.forms import Loser, Need, PlainReply, Profile, Verdict, Winner
 from empcurate.care.knowledge import Document
 from empcurate.models.chat import ChatModel
-from empcurate.models.prompts import load_prompts
-from empcurate.models.request import Request
+from empcurate.models.parsing import parse
+from empcurate.models.prompts import Prompt
+from empcurate.models.request import Answer, F, Plain, Request
 from empcurate.sources.history import gist, transcript
 from empcurate.sources.records import Turn
 
 if TYPE_CHECKING:
     from empcurate.models.encoder import Classifier
 
-PROMPTS = Path(__file__).parent / "prompts"
+PROMPTS = {
+    name: Path(__file__).parent / "prompts" / f"{name}.toml"
+    for name in ("profile", "winner", "loser", "reply")
+}
 RELEVANCE_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 RELEVANCE_FLOOR = -5.0  # its logits: about -11 for an unrelated text, and above 0 for an answer
 _TYPICAL = "word " * 60
@@ -46,32 +50,40 @@ class Seeker:
 
 
 class Teacher:
-    def __init__(self, model: ChatModel, prompts: str | None) -> None:
-        self.model = model
-        self.prompts = load_prompts(PROMPTS, prompts, ["profile", "winner", "loser", "reply"])
+    def __init__(self, model: ChatModel, prompts: Mapping[str, Prompt]) -> None:
+        self.model, self.prompts = model, prompts
 
     async def profile(self, history: Sequence[Turn]) -> Seeker:
         """The profile, the gate's score and the query, in one call."""
-        values = {"history": transcript(history), "seeker": gist(history)}
+        values = _values(history)
         typical = {"emotion": "worried", "traits": ["careful", "private"], "intent": 2}
         reply = await self.model.ask(
             Request(self.prompts["profile"], values, Profile, scored="intent", typical=typical)
         )
         profile = reply.value
-        chances = reply.probabilities or {str(profile.intent): 1.0}
-        gate_score = round(chances.get("2", 0) + chances.get("3", 0), 6)
+        gate_score = _gate_score(profile.intent, reply.probabilities)
         query = profile.query or history[-1].text
         return Seeker(values["history"], values["seeker"], profile, gate_score, query)
 
+    async def gate_score(self, history: Sequence[Turn]) -> float:
+        """The gate of a model under test: a remote one gets no schema and no second try."""
+        asked = self.prompts["profile"], _values(history)
+        if self.model.is_local:
+            need = await self.model.ask(
+                Request(*asked, Need, scored="intent", typical={"intent": 2})
+            )
+            return _gate_score(need.value.intent, need.probabilities)
+        said = await self.model.ask(Request(*asked, Plain, typical={"text": '{"intent": 2}'}))
+        return _gate_score(parse(Answer(text=said.value.text), Need).intent, {})
+
     async def winner(self, seeker: Seeker, document: Document, expected: str) -> Winner:
         """The teacher is not told what kind of document it has: `expected` serves dry runs."""
-        given = {}
-        if self.model.is_local and not self.model.dry_run and not self._relevant(seeker, document):
-            given["decision"] = "IGNORE"
-        typical = {"trace": _TYPICAL, "decision": expected, "response": _TYPICAL}
-        values = seeker.values(document)
-        request = Request(self.prompts["winner"], values, Winner, given=given, typical=typical)
-        return (await self.model.ask(request)).value
+        return await self._weigh(seeker, document, expected, Winner)
+
+    async def helps(self, seeker: Seeker, document: Document) -> bool:
+        """The winner's decision. A local model takes it first, and need write nothing more."""
+        form: type[Verdict | Winner] = Verdict if self.model.is_local else Winner
+        return (await self._weigh(seeker, document, "USE", form)).decision == "USE"
 
     async def loser(self, seeker: Seeker, document: Document) -> Loser:
         typical = {"trace": _TYPICAL, "response": _TYPICAL}
@@ -82,6 +94,15 @@ class Teacher:
         typical = {"response": _TYPICAL}
         request = Request(self.prompts["reply"], seeker.values(), PlainReply, typical=typical)
         return (await self.model.ask(request)).value.response
+
+    async def _weigh(self, seeker: Seeker, document: Document, expected: str, form: type[F]) -> F:
+        given = {}
+        if self.model.is_local and not self.model.dry_run and not self._relevant(seeker, document):
+            given["decision"] = "IGNORE"
+        typical = {"trace": _TYPICAL, "decision": expected, "response": _TYPICAL}
+        values = seeker.values(document)
+        request = Request(self.prompts["winner"], values, form, given=given, typical=typical)
+        return (await self.model.ask(request)).value
 
     def _relevant(self, seeker: Seeker, document: Document) -> bool:
         """A small teacher misjudges relevance, so its USE needs the cross-encoder's consent."""
@@ -94,3 +115,13 @@ class Teacher:
         from empcurate.models.weights import Weights
 
         return Classifier(Weights(RELEVANCE_MODEL))
+
+
+def _values(history: Sequence[Turn]) -> dict[str, str]:
+    return {"history": transcript(history), "seeker": gist(history)}
+
+
+def _gate_score(intent: int, chances: Mapping[str, float]) -> float:
+    """P(mixed) + P(asks for advice). Without token scores, the stated intent is certain."""
+    chances = chances or {str(intent): 1.0}
+    return round(chances.get("2", 0) + chances.get("3", 0), 6)

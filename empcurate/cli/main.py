@@ -6,15 +6,17 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
 
-from empcurate.api import COMMANDS
+from empcurate.api import COMMANDS, chat
 from empcurate.cli.flags import parameters_of
 from empcurate.commands import Command
 from empcurate.errors import EmpcurateError, InputError
+from empcurate.settings import checked
+from empcurate.store.result import Result
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -41,13 +43,33 @@ class _Messages(logging.Handler):
         tqdm.write(label + _printable(record.getMessage()), file=sys.stderr)
 
 
+def _results(command: Command[..., Any], settings: Any) -> Iterator[Result]:
+    if command is chat:
+        from empcurate.cli.conversation import converse
+
+        yield from converse(settings)
+    elif (result := command(settings)).summary:  # under `accelerate launch`, one process has it
+        yield result
+
+
+def _print(command: str, result: Result, as_json: bool) -> None:
+    from empcurate.cli.summaries import summarise
+
+    if as_json:
+        print(json.dumps(result.summary, indent=2, default=str), flush=True)
+    else:
+        print(_printable("\n".join(summarise(command, result.summary, result.folder))), flush=True)
+
+
 def _entry(command: Command[..., Any]) -> Callable[..., None]:
     def entry(as_json: bool, **values: Any) -> None:
         logger = logging.getLogger("empcurate")
         logger.setLevel(logging.INFO)
         logger.handlers, logger.propagate = [_Messages()], False
         try:
-            result = command(**{name: value for name, value in values.items() if value is not None})
+            given = {name: value for name, value in values.items() if value is not None}
+            for result in _results(command, checked(command.settings, **given)):
+                _print(command.__name__, result, as_json)
         except EmpcurateError as error:
             message = re.sub(
                 r"^Setting '(\w+)'", lambda m: f"--{m[1].replace('_', '-')}", str(error)
@@ -57,12 +79,6 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
         except KeyboardInterrupt:
             print("Interrupted; run the same command to resume.", file=sys.stderr)
             raise typer.Exit(1) from None
-        if as_json:
-            print(json.dumps(result.summary, indent=2, default=str))
-        else:
-            from empcurate.cli.summaries import summarise
-
-            print(_printable("\n".join(summarise(command.__name__, result.summary, result.folder))))
 
     flag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
     as_json = inspect.Parameter(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from empcurate.models.request import FAULTS
+from empcurate.store.figures import HEADER, measure_rows
 from empcurate.store.manifest import Usage
 
 Summary = Mapping[str, Any]
@@ -15,6 +16,7 @@ _REASONS = {
     "retrieved_ignored": "the retrieved document did not help",
     "noise_used": "the teacher used the noise",
     "surplus": "left out to keep USE and IGNORE 1:1",
+    "eval_only": "kept for `evaluate` alone",
     "no_document": "no article has the query's words",
     **dict.fromkeys(FAULTS, "tried again on the next run"),
 }
@@ -27,7 +29,7 @@ def summarise(command: str, summary: Summary, folder: object) -> Lines:
         yield from _growth_estimate(summary) if "levels" in summary else _estimate(summary)
     else:
         yield from _DETAILS[command](summary)
-        yield from _outcome(summary)
+        yield from _outcome(summary) if "tables" in summary else ()
         yield f"Written to {folder}"
 
 
@@ -154,6 +156,34 @@ def _select(summary: Summary) -> Lines:
         yield " ".join(f"{count:9,}" for count in counts.values()) + f"  {name}"
 
 
+def _evaluate(summary: Summary) -> Lines:
+    baseline = f", as {summary['baseline']}," if summary["baseline"] else ""
+    yield f"{summary['student']}{baseline} on the test split of '{summary['table']}':"
+    for name, value, interval, rows in [HEADER, *measure_rows(summary)]:
+        yield f"  {name:<32}{value:>9}{interval:>18}{rows:>8}"
+    if summary.get("crs") is not None:
+        for key, name in (("noise", "Share of noise"), ("ignore_rate", "Documents ignored, %")):
+            yield f"  {name:<22}" + "".join(f"{_number(p[key]):>9}" for p in summary["sweep"])
+        if summary["use_rate"] is None:
+            yield "No test row has a helpful document, and CRS says little without the use rate."
+
+
+def _train(summary: Summary) -> Lines:
+    data = f"{summary['rows']:,} rows of '{summary['table']}', in {summary['steps']:,} steps"
+    yield f"Trained {summary['model']} by {summary['method']} on {data}"
+    if summary["too_long"]:
+        yield f"  left out as too long: {summary['too_long']:,}"
+    for name, values in summary["metrics"].items():
+        yield f"  {name}: {_number(values['first'])} at first, {_number(values['last'])} at last"
+
+
+def _chat(summary: Summary) -> Lines:
+    for name, value in summary.items():
+        if name not in ("notice", "response") and value is not None:
+            yield from _field(name.replace("_", " "), value, "  ")
+    yield summary["response"]
+
+
 def _growth_estimate(summary: Summary) -> Lines:
     from empcurate.progress import duration
 
@@ -205,7 +235,14 @@ def _number(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-_WHOLE = {"inspect": _inspect, "run": _run, "export": _files, "report": _files, "publish": _publish}
+_WHOLE = {
+    "inspect": _inspect,
+    "run": _run,
+    "export": _files,
+    "report": _files,
+    "publish": _publish,
+    "chat": _chat,
+}
 _DETAILS: dict[str, Callable[[Summary], Lines]] = {
     "distill": _distill,
     "generate": _generate,
@@ -215,4 +252,6 @@ _DETAILS: dict[str, Callable[[Summary], Lines]] = {
     "annotate": _annotate,
     "score": _score,
     "select": _select,
+    "train": _train,
+    "evaluate": _evaluate,
 }

@@ -11,11 +11,15 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower().replace("’", "'"))
 
 
+def grams(said: list[str], n: int) -> list[tuple[str, ...]]:
+    return [tuple(said[start : start + n]) for start in range(len(said) - n + 1)]
+
+
 def distinct(texts: Iterable[str]) -> dict[str, float | None]:
     """Distinct-1, -2 and -3: the share of word n-grams that are not repeats."""
     split = [words(text) for text in texts]
     shares = {}
     for n in (1, 2, 3):
-        grams = [tuple(w[start : start + n]) for w in split for start in range(len(w) - n + 1)]
-        shares[str(n)] = round(len(set(grams)) / len(grams), 4) if grams else None
+        found = [gram for said in split for gram in grams(said, n)]
+        shares[str(n)] = round(len(set(found)) / len(found), 4) if found else None
     return shares

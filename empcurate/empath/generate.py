@@ -14,7 +14,7 @@ from empcurate.empath.seeds import CANDIDATES, load_seeds
 from empcurate.empath.settings import GenerateSettings
 from empcurate.empath.tables import NOTE, level_figures, write_statements
 from empcurate.models.parsing import without_thinking
-from empcurate.models.prompts import load_prompts
+from empcurate.models.prompts import load_prompt
 from empcurate.models.request import Request, Unanswered
 from empcurate.models.runner import Pass, Runner
 from empcurate.sources.toml import read_toml
@@ -47,7 +47,7 @@ def check(settings: GenerateSettings) -> None:
 
 def generate(settings: GenerateSettings) -> Result:
     toxicity = toxicity_filter(settings)
-    prompt = load_prompts(_FOLDER / "prompts", settings.prompts, ["statements"])["statements"]
+    prompt = load_prompt(_FOLDER / "prompts" / "statements.toml", settings.prompts)
     topics = read_toml(_FOLDER / "topics.toml")
     pairs = [(s, emotion) for s, emotions in topics["situations"].items() for emotion in emotions]
     pairs.sort(key=lambda pair: draw(settings.seed, "topic", " ".join(pair)))

@@ -12,7 +12,7 @@ from empcurate.models.dispatch import Call, Dispatcher
 from empcurate.models.endpoint import Endpoint
 from empcurate.models.health import Health
 from empcurate.models.parsing import Malformed, parse, probabilities
-from empcurate.models.request import Answer, F, Fault, Reply, Request, Unanswered
+from empcurate.models.request import Answer, F, Fault, Plain, Reply, Request, Unanswered
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,8 @@ class ChatModel:
             self.cached += 1
             return answer, False
         if self.dry_run:
-            answer = Answer(text=json.dumps({**request.typical, **request.given}))
+            typical = {**request.typical, **request.given}
+            answer = Answer(text=typical["text"] if request.form is Plain else json.dumps(typical))
             if key not in self._imagined:
                 self._imagined.add(key)
                 self.dispatcher.imagine(len(text), answer)

@@ -39,7 +39,7 @@ class Endpoint:
                 "The variable that key_env names is not set; export it, and give key_env its "
                 "name, not the key."
             )
-        if target.startswith("local:"):
+        if target.startswith("local:") or os.path.isfile(f"{target}/config.json"):  # noqa: PTH113
             name, url = os.path.expanduser(target.removeprefix("local:")), None  # noqa: PTH111
         else:
             name, at, address = target.partition("@http")

@@ -19,12 +19,14 @@ _MOST_PREFIXES = 32  # the state of each is kept for good
 
 @dataclass
 class Job:
-    """With `choices` the result is their log scores; without, the text that follows the prompt."""
+    """Its result is the log scores of `choices`, or the log probability of `reference`, or else
+    the text that follows the prompt."""
 
     prefix: tuple[str, ...]  # tokens that many jobs share
     tokens: list[str]
     choices: list[int] = field(default_factory=list)
-    sentences: int = 1
+    reference: list[str] = field(default_factory=list)
+    sentences: int = 1  # 0 for the whole answer
     max_tokens: int = 1
     temperature: float = 0.0
     written: list[int] = field(default_factory=list)
@@ -35,13 +37,9 @@ class Generator:
     """Gathers the jobs of many rows into batches, and runs them on one thread."""
 
     def __init__(self, weights: Weights) -> None:
-        if weights.config.get("is_encoder_decoder"):
-            raise InputError(f"{weights.name} is not a chat model; name an instruction-tuned one.")
         folder = weights.converted()
         self._tokenizer = import_transformers().AutoTokenizer.from_pretrained(folder / "tokenizer")
-        if not self._tokenizer.chat_template:
-            raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
-        self._model = ctranslate2.Generator(str(folder), **placement())
+        self._model = self._engine(weights)(str(folder), **placement(1, weights.precision))
         self.context = int(weights.config.get("max_position_embeddings", 2048))
         self._batch = 64 if device() == "cuda" else 16
         ends = weights.config.get("eos_token_id") or []
@@ -51,10 +49,12 @@ class Generator:
         self._pump: asyncio.Task[None] | None = None
         self._closed = False
 
-    def prompt(self, shared: list[dict[str, str]], user: str, lead: str) -> Job:
+    def prompt(
+        self, shared: list[dict[str, str]], user: str, lead: str, reference: str = ""
+    ) -> Job:
         """A job for the answer that starts with `lead`. The state after `shared` is reused."""
         for mark in self._tokenizer.all_special_tokens:  # a user's text cannot end its own turn
-            user, lead = user.replace(mark, " "), lead.replace(mark, " ")
+            user, lead, reference = (text.replace(mark, " ") for text in (user, lead, reference))
         tokens, empty = self._tokens(shared, user, lead), self._tokens(shared, "", "")
         pairs = enumerate(zip(tokens[:-1], empty, strict=False))
         length = next((n for n, (a, b) in pairs if a != b), 0)
@@ -62,7 +62,7 @@ class Generator:
         if prefix not in self._prefixes and len(self._prefixes) >= _MOST_PREFIXES:
             prefix = ()
         self._prefixes.setdefault(prefix, len(self._prefixes))
-        return Job(prefix, tokens[len(prefix) :])
+        return Job(prefix, tokens[len(prefix) :], reference=self._tokenizer.tokenize(reference))
 
     def first_token(self, lead: str, word: str) -> int:
         """The first token of `word`, where it follows `lead`."""
@@ -80,6 +80,11 @@ class Generator:
 
     def close(self) -> None:
         self._closed = True
+
+    def _engine(self, weights: Weights) -> Any:
+        if weights.config.get("is_encoder_decoder") or not self._tokenizer.chat_template:
+            raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
+        return ctranslate2.Generator
 
     def _tokens(self, shared: list[dict[str, str]], user: str, lead: str) -> list[str]:
         text = self._tokenizer.apply_chat_template(
@@ -99,7 +104,8 @@ class Generator:
             if not (batch := self._next_batch()):
                 return
             jobs = [job for job, _ in batch]
-            task = self._score if jobs[0].choices else self._write
+            task = self._weigh if jobs[0].reference else self._write
+            task = self._score if jobs[0].choices else task
             running = asyncio.get_running_loop().run_in_executor(_THREAD, task, jobs)
             await asyncio.wait([running])
             for place, (_, future) in enumerate(batch):
@@ -113,8 +119,9 @@ class Generator:
     def _next_batch(self) -> list[tuple[Job, asyncio.Future[Any]]]:
         """Earlier kinds of job go first, so rows bunch up and the later batches are full."""
 
-        def kind(job: Job) -> tuple[bool, int, float]:
-            return not job.choices, self._prefixes.get(job.prefix, -1), job.temperature
+        def kind(job: Job) -> tuple[bool, bool, int, float]:
+            prefix = self._prefixes.get(job.prefix, -1)
+            return not job.choices, bool(job.reference), prefix, job.temperature
 
         self._waiting.sort(key=lambda item: (kind(item[0]), len(item[0].tokens)))
         if not self._waiting:
@@ -146,13 +153,22 @@ class Generator:
             scores.append(np.array(logits.to_device(ctranslate2.Device.cpu))[job.choices])
         return scores
 
-    def _write(self, jobs: list[Job]) -> list[str]:
+    def _weigh(self, jobs: list[Job]) -> list[Any]:
+        texts = [[*job.prefix, *job.tokens, *job.reference] for job in jobs]
+        results = self._model.score_batch(
+            texts, max_batch_size=2048, batch_type="tokens", max_input_length=0
+        )
+        return [sum(r.log_probs[-len(j.reference) :]) for j, r in zip(jobs, results, strict=True)]
+
+    def _write(self, jobs: list[Job]) -> list[Any]:
         def stop(step: Any) -> bool:
             job = jobs[step.batch_id]
             job.written.append(step.token_id)
-            text = self._decode(job).lstrip()
-            enough = len(_SENTENCE_END.findall(text + " ")) >= job.sentences or "\n" in text
-            job.complete = enough or step.token_id in self._ends
+            job.complete = step.token_id in self._ends
+            if job.sentences:
+                text = self._decode(job).lstrip()
+                ended = len(_SENTENCE_END.findall(text + " "))
+                job.complete |= ended >= job.sentences or "\n" in text
             return job.complete or len(job.written) >= job.max_tokens or self._closed
 
         sampling = {"sampling_topk": 40, "sampling_temperature": jobs[0].temperature}
@@ -163,7 +179,7 @@ class Generator:
             callback=stop,
             **(sampling if jobs[0].temperature else {}),
         )
-        return [self._finished_text(job) for job in jobs]
+        return [self._finished_text(job) if job.sentences else self._decode(job) for job in jobs]
 
     def _decode(self, job: Job) -> str:
         # Decoded after the prompt's last token, as some tokenizers drop a leading space.

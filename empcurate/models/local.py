@@ -11,38 +11,70 @@ import numpy as np
 
 from empcurate.errors import InputError
 from empcurate.models.endpoint import Endpoint
+from empcurate.models.filler import Filler
 from empcurate.models.generator import Generator, Job
 from empcurate.models.prompts import LocalStep, fill
-from empcurate.models.request import Answer, Request
+from empcurate.models.request import Answer, Likelihood, Plain, Request
 from empcurate.models.weights import Weights
+from empcurate.models.wire import messages_of
 
 
 class LocalBackend:
     """Runs a prompt's `local` steps, and hands back JSON as a remote model would."""
 
-    def __init__(self, endpoint: Endpoint, preload: bool) -> None:
-        self.weights = Weights(endpoint.name)
+    def __init__(self, endpoint: Endpoint, exact: bool, preload: bool) -> None:
+        self.weights = Weights(endpoint.name, exact=exact)
         if preload:  # on the caller's thread, where Ctrl-C can end a long download
             self.weights.converted()
         self._leans: dict[str, asyncio.Task[Any]] = {}
 
     @functools.cached_property
     def _generator(self) -> Generator:
-        return Generator(self.weights)
+        t5_student = self.weights.exact and self.weights.config.get("is_encoder_decoder")
+        return Filler(self.weights) if t5_student else Generator(self.weights)
 
     def render(self, request: Request[Any]) -> str:
+        model = [self.weights.revision, self.weights.exact, list(request.form.model_fields)]
+        if request.form in (Plain, Likelihood):
+            ending = [request.values.get(name) for name in ("lead", "reference")]
+            return json.dumps([*model, messages_of(request), ending], ensure_ascii=False)
         steps = [step.model_dump(exclude_defaults=True) for step in request.prompt.local]
         used = {name for step in request.prompt.local for name in step.placeholders()}
         values = {name: value for name, value in request.values.items() if name in used}
         sampling = [request.temperature, request.sample, request.scored]
-        shape = [self.weights.revision, list(request.form.model_fields), steps]
-        return json.dumps([*shape, *sampling, values, request.given], ensure_ascii=False)
+        return json.dumps([*model, steps, *sampling, values, request.given], ensure_ascii=False)
 
     async def complete(self, request: Request[Any], max_tokens: int) -> Answer:
-        """Each step has its own length limit, so `max_tokens` plays no part."""
+        if request.form in (Plain, Likelihood):
+            return await self._whole(request, max_tokens)
+        return await self._by_steps(request)
+
+    async def close(self) -> None:
+        if "_generator" in vars(self):
+            self._generator.close()
+
+    async def _whole(self, request: Request[Any], max_tokens: int) -> Answer:
+        """Write, or score, an answer to the messages that a remote model would get."""
+        *shared, user = messages_of(request)
+        lead, reference = (request.values.get(name, "") for name in ("lead", "reference"))
+        job = self._generator.prompt(shared, user["content"], lead, reference)
+        length = len(job.prefix) + len(job.tokens) + len(job.reference)
+        job.sentences, job.max_tokens = 0, min(max_tokens, self._generator.context - length)
+        if job.max_tokens < 1:
+            return Answer(text=f"the prompt has {length} tokens", finish="too_long")
+        said = await self._generator.run(job)
+        if job.reference:
+            said = Likelihood(logprob=said, tokens=len(job.reference)).model_dump_json()
+        finish = "stop" if job.complete else "length"
+        return Answer(text=said, finish=finish, input_tokens=length, output_tokens=len(job.written))
+
+    async def _by_steps(self, request: Request[Any]) -> Answer:
+        """Each step has its own length limit. Those after the form's last field are left out."""
         fields: dict[str, Any] = dict(request.given)
         answer = Answer()
-        for step in request.prompt.local:
+        steps = request.prompt.local
+        needed = (n for n, step in enumerate(steps, 1) if step.field in request.form.model_fields)
+        for step in steps[: max(needed, default=0)]:
             wanted = all(fields.get(name) in allowed for name, allowed in step.when.items())
             if step.field in request.given or not wanted:
                 continue
@@ -72,10 +104,6 @@ class LocalBackend:
         kept = {name: fields[name] for name in request.form.model_fields if name in fields}
         answer.text = json.dumps(kept, ensure_ascii=False)
         return answer
-
-    async def close(self) -> None:
-        if "_generator" in vars(self):
-            self._generator.close()
 
     def _job(self, step: LocalStep, values: Mapping[str, object]) -> Job:
         shared = [{"role": "system", "content": fill(step.system, values)}] if step.system else []

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from empcurate.models.request import Answer, F, Unanswered
+from empcurate.models.request import Answer, F, Plain, Unanswered
 
 _TAG = "(?:think|thinking|thought|reasoning|reflection|seed:think)"
 _OPENS = re.compile(rf"<{_TAG}>|\[think\]|◁think▷|<\|channel\|>analysis", re.I)
@@ -58,6 +58,8 @@ class Malformed(Unanswered):
 
 def parse(answer: Answer, form: type[F]) -> F:
     """The last JSON object of the answer that fits `form`, whatever fence or prose is around it."""
+    if form is Plain and answer.finish != "too_long" and (answer.text or answer.finish != "length"):
+        return form(text=answer.text)
     if answer.finish in _FAILURES:
         raise Unanswered(_FAILURES[answer.finish], answer.text or answer.reasoning)
     text = answer.text.strip()

@@ -1,7 +1,7 @@
 """Prompt files: TOML that says what a model is asked, and which a user can override."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -40,7 +40,10 @@ class LocalStep(_Strict):
 
 
 class Prompt(_Strict):
-    """`system`, `user` and `fields` are for remote models, and `local` for local ones."""
+    """`system`, `user` and `fields` are for remote models, and `local` for local ones.
+
+    One without `fields` and `local` asks any model for plain text.
+    """
 
     system: str
     user: str
@@ -62,20 +65,25 @@ def fill(template: str, values: Mapping[str, object]) -> str:
     return (Template(template).safe_substitute(values) if "$" in template else template).strip()
 
 
-def load_prompts(built_in: Path, override: str | None, names: Iterable[str]) -> dict[str, Prompt]:
-    """Read `NAME.toml` for each name. An override replaces the top-level keys that it has."""
+def load_prompts(files: Sequence[Path], override: str | None) -> dict[str, Prompt]:
+    """By the files' stems. A namesake in `override` replaces the top-level keys that it has."""
     prompts = {}
     own = {path.stem: path for path in Path(override).glob("*.toml")} if override else {}
-    for name in names:
-        table = {**read_toml(built_in / f"{name}.toml"), "name": name}
+    for name, file in {file.stem: file for file in files}.items():
+        table = {**read_toml(file), "name": name}
         prompt = Prompt.model_validate(table)
         prompts[name] = _overridden(prompt, table, own[name]) if name in own else prompt
     if override and not own.keys() & prompts.keys():
         expected = ", ".join(f"{name}.toml" for name in prompts)
-        raise InputError(f"{override} has none of {expected}; copy them from {built_in} and edit.")
+        folders = " and ".join(dict.fromkeys(str(file.parent) for file in files))
+        raise InputError(f"{override} has none of {expected}; copy them from {folders} and edit.")
     for name in own.keys() - prompts.keys():
         log.warning("This command does not use the prompt file %s.", own[name])
     return prompts
+
+
+def load_prompt(file: Path, override: str | None) -> Prompt:
+    return load_prompts([file], override)[file.stem]
 
 
 def _overridden(original: Prompt, table: dict[str, Any], path: Path) -> Prompt:
@@ -92,6 +100,6 @@ def _overridden(original: Prompt, table: dict[str, Any], path: Path) -> Prompt:
         )
     if prompt.fields.keys() != original.fields.keys():
         raise InputError(f"{path} changes the answer's keys; keep {', '.join(original.fields)}.")
-    if "local" not in own:
+    if original.local and "local" not in own:
         log.info("%s has no [[local]] steps, so it changes remote models only.", path)
     return prompt

@@ -10,7 +10,7 @@ from typing import Any
 
 from empcurate.models.endpoint import OPENAI_URL, Endpoint, openai_url
 from empcurate.models.refusals import interpret
-from empcurate.models.request import Answer, Fault, Request
+from empcurate.models.request import Answer, Fault, Plain, Request
 from empcurate.models.wire import answer_of, messages_of, schema_of
 
 log = logging.getLogger(__name__)
@@ -110,7 +110,9 @@ class RemoteBackend:
             "store": {"store": False},
             "max_tokens": {"max_tokens": max_tokens},
         }
-        if "json_schema" in self._refused:
+        if request.form is Plain:
+            del features["json_schema"]
+        elif "json_schema" in self._refused:
             features["json_object"] = {"response_format": {"type": "json_object"}}
         if request.scored:
             features["logprobs"] = {"logprobs": True, "top_logprobs": 5}

@@ -13,6 +13,19 @@ FAULTS = ("timeout", "server_error", "rate_limited", "no_connection", "bad_reque
 F = TypeVar("F", bound=BaseModel)
 
 
+class Plain(BaseModel):
+    """The form of an answer that is taken as it comes: with no schema, check or repair."""
+
+    text: str
+
+
+class Likelihood(BaseModel):
+    """The form that has a local model score `$reference`, as what follows `$lead` in its answer."""
+
+    logprob: float
+    tokens: int
+
+
 @dataclass(frozen=True, slots=True)
 class Request(Generic[F]):
     """Ask `prompt`, filled with `values`, for an answer of type `form`."""

@@ -59,9 +59,10 @@ class Runner:
         # The event loop has a thread of its own, so that a notebook's loop is no obstacle.
         self._thread = keep(ThreadPoolExecutor(1))
         self._loop = keep(closing(asyncio.new_event_loop()))
-        step.resources.callback(lambda: self._block_on(self._close()))
+        step.resources.callback(lambda: self.wait_for(self._close()))
 
-    def model(self, role: str, model: str) -> ChatModel:
+    def model(self, role: str, model: str, *, student: bool = False) -> ChatModel:
+        """A local student runs at full precision."""
         endpoint = Endpoint.parse(model, self._options)
         use = ModelUse(role=role, name=endpoint.label)
         backend: Backend
@@ -70,10 +71,10 @@ class Runner:
         else:
             from empcurate.models.local import LocalBackend
 
-            if LOCAL_NOTE not in self._step.record.notes:
+            if not student and LOCAL_NOTE not in self._step.record.notes:
                 log.info(LOCAL_NOTE)
                 self._step.record.notes.append(LOCAL_NOTE)
-            backend = LocalBackend(endpoint, preload=not self._options.dry_run)
+            backend = LocalBackend(endpoint, exact=student, preload=not self._options.dry_run)
             use.revision = backend.weights.revision
         shared = self._cache, self._ledger, self._halt
         dispatcher: Dispatcher
@@ -106,13 +107,23 @@ class Runner:
         usual = gc.get_threshold()
         gc.set_threshold(50_000, *usual[1:])
         try:
-            self._block_on(run_all())
+            self.wait_for(run_all())
         finally:
             gc.set_threshold(*usual)
         if errors:
             raise errors[0]
         for model in self._models:
             model.health.check_reached()
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        task = self._loop.create_task(work)
+        running = self._thread.submit(self._loop.run_until_complete, task)
+        try:
+            return running.result()
+        except KeyboardInterrupt:
+            self._loop.call_soon_threadsafe(task.cancel)
+            wait([running])
+            raise
 
     def estimate(self, **counts: Any) -> Result:
         """End a dry run."""
@@ -146,16 +157,6 @@ class Runner:
             count = max(1, min(task.total, task.model.dispatcher.workers))
             await asyncio.gather(*(worker() for _ in range(count)))
             bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
-
-    def _block_on(self, work: Coroutine[Any, Any, None]) -> None:
-        task = self._loop.create_task(work)
-        running = self._thread.submit(self._loop.run_until_complete, task)
-        try:
-            running.result()
-        except KeyboardInterrupt:
-            self._loop.call_soon_threadsafe(task.cancel)
-            wait([running])
-            raise
 
     async def _close(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}

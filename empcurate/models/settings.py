@@ -11,6 +11,9 @@ MODEL_FORMS = (
     "for its key) or local:ID_OR_FOLDER."
 )
 Teacher = Annotated[str, option(f"The teacher: {MODEL_FORMS}", "MODEL")]
+Prompts = Annotated[
+    Location | None, option("A folder of prompt files that override the built-in ones.", "DIR")
+]
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EmbeddingModel = Annotated[Location, option("A mean-pooled sentence encoder.", "MODEL")]
 
@@ -39,7 +42,5 @@ class CallOptions(EndpointOptions):
     budget: Annotated[
         float | None, option("The most that the folder may have cost, over all runs.", "USD", ge=0)
     ] = None
-    prompts: Annotated[
-        Location | None, option("A folder of prompt files that override the built-in ones.", "DIR")
-    ] = None
+    prompts: Prompts = None
     dry_run: Annotated[bool, option("Estimate calls, tokens and cost; call nothing.")] = False

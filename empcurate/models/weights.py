@@ -42,6 +42,11 @@ class Weights:
 
     name: str
     pin: str | None = None
+    exact: bool = False  # a model that is being measured is not rounded to 8 bits
+
+    @property
+    def precision(self) -> str:
+        return "float16" if device() == "cuda" else "float32" if self.exact else "int8"
 
     @functools.cached_property
     def revision(self) -> str:
@@ -49,7 +54,7 @@ class Weights:
         folder = Path(self.name)
         if not folder.is_dir():
             return self.pin or self._config_file.parent.name
-        files = sorted(path for path in folder.iterdir() if path.is_file())
+        files = sorted(path for path in folder.glob("[!.]*") if path.is_file())
         return digest(*((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files))
 
     @functools.cached_property
@@ -85,7 +90,7 @@ class Weights:
 
     def converted(self, extras: Callable[[Path, Path], None] | None = None) -> Path:
         """The CTranslate2 folder, with the tokenizer. `extras(source, target)` may add files."""
-        quantization = "float16" if device() == "cuda" else "int8"
+        quantization = self.precision
 
         def convert(target: Path) -> None:
             source = self.fetch()
@@ -200,10 +205,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def placement(workers: int = 1) -> dict[str, Any]:
+def placement(workers: int = 1, precision: str = "int8") -> dict[str, Any]:
     """CTranslate2's arguments for every GPU, or for `workers` that share the cores."""
     if device() == "cuda":
         gpus = list(range(ctranslate2.get_cuda_device_count()))
         return {"device": "cuda", "device_index": gpus, "compute_type": "float16"}
     threads = max(1, cores() // workers)
-    return {"compute_type": "int8", "inter_threads": workers, "intra_threads": threads}
+    return {"compute_type": precision, "inter_threads": workers, "intra_threads": threads}

@@ -15,7 +15,8 @@ def messages_of(request: Request[Any]) -> list[dict[str, str]]:
     """What rows share comes first, so that a server's prefix cache hits."""
     prompt = request.prompt
     keys = "\n".join(f'- "{name}": {text}' for name, text in prompt.fields.items())
-    system = f"{prompt.system.strip()}\n\nAnswer with one JSON object with these keys:\n{keys}"
+    system = prompt.system.strip()
+    system += f"\n\nAnswer with one JSON object with these keys:\n{keys}" if keys else ""
     messages = [
         {"role": "system", "content": fill(system, request.values)},
         {"role": "user", "content": fill(prompt.user, request.values)},

@@ -1,7 +1,6 @@
 """Reading a recipe, with its overrides, into each step's checked settings."""
 
 import tomllib
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_origin
@@ -9,7 +8,7 @@ from typing import Any, get_origin
 from empcurate.commands import STEPS, Command
 from empcurate.errors import InputError
 from empcurate.pipeline.settings import RunSettings
-from empcurate.settings import checked, nearest
+from empcurate.settings import checked, one_of
 from empcurate.sources.cells import normal_name
 from empcurate.sources.toml import read_toml
 from empcurate.store.home import shipped
@@ -32,7 +31,7 @@ class RecipeStep:
 def load_recipe(run: RunSettings) -> list[RecipeStep]:
     recipe = _normal(read_toml(_locate(run.recipe)))
     for key in recipe:
-        _known(key, ["endpoints", "steps"], "The recipe has no key")
+        one_of(key, ["endpoints", "steps"], "The recipe has no key")
     endpoints, listed = recipe.get("endpoints", {}), recipe.get("steps")
     if not (
         isinstance(endpoints, dict)
@@ -46,7 +45,7 @@ def load_recipe(run: RunSettings) -> list[RecipeStep]:
     }
     steps: dict[str, Table] = {}
     for step in map(_normal, listed):
-        step["command"] = _known(str(step.get("command", "")).lower(), STEPS, "There is no command")
+        step["command"] = one_of(str(step.get("command", "")).lower(), STEPS, "There is no command")
         name = normal_name(str(step.pop("name", step["command"])))
         if steps.setdefault(name, step) is not step:
             raise InputError(f"Two steps are called '{name}'; give one a `name`.")
@@ -66,17 +65,11 @@ def _locate(recipe: str) -> Path:
     if Path(recipe).is_file() or Path(recipe).name != recipe:
         return Path(recipe)
     named = {path.stem: path for path in shipped("recipes").glob("*.toml")}
-    return named[_known(recipe.removesuffix(".toml"), named, "There is no file or recipe")]
+    return named[one_of(recipe.removesuffix(".toml"), named, "There is no file or recipe")]
 
 
 def _normal(table: Table) -> Table:
     return {normal_name(key): value for key, value in table.items()}
-
-
-def _known(name: str, names: Collection[str], problem: str) -> str:
-    if name not in names:
-        raise InputError(f"{problem} '{name}'; the nearest is '{nearest(name, names)}'.")
-    return name
 
 
 def _fields(step: Table) -> Table:
@@ -96,14 +89,14 @@ def _override(override: str, steps: dict[str, Table], endpoints: dict[str, Table
             raise InputError(f'--set {path}: write a list as ["a", "b"].') from None
     first, *rest = path.removeprefix("steps.").split(".", 2)
     if first == "endpoints" and rest:
-        name = _known(rest[0], endpoints or [""], "There is no endpoint")
+        name = one_of(rest[0], endpoints, "There is no endpoint")
         if len(rest) == 1:  # another model: the old one's key and prices must not carry over
             endpoints[name] = {}
         endpoints[name][normal_name(rest[1]) if rest[1:] else "model"] = value
     elif rest:
-        steps[_known(normal_name(first), steps, "There is no step")][normal_name(rest[0])] = value
+        steps[one_of(normal_name(first), steps, "There is no step")][normal_name(rest[0])] = value
     else:
-        key = _known(
+        key = one_of(
             normal_name(first),
             {f for s in steps.values() for f in _fields(s)},
             "No step has a setting",
@@ -152,7 +145,7 @@ def _model(name: object, endpoints: dict[str, Table]) -> object:
     """An endpoint's name becomes a MODEL string. Anything else is one already."""
     if not isinstance(name, str) or name not in endpoints:
         if isinstance(name, str) and name.isidentifier() and endpoints:
-            _known(name, endpoints, "There is no endpoint")
+            one_of(name, endpoints, "There is no endpoint")
         return name
     options = dict(endpoints[name])
     if not (model := options.pop("model", "")):

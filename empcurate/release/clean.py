@@ -57,8 +57,8 @@ def clean(settings: CleanSettings) -> Result:
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
             for name in settings.table or training_tables(folder.manifest):
-                if name in ("profiles", "scores", "rejects"):
-                    raise InputError(f"Table '{name}' has no supporter text; name another.")
+                if name in ("profiles", "scores", "answers", "rejects"):
+                    raise InputError(f"Table '{name}' has no text to train on; name another.")
                 step.read_from(folder, name)
                 rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
                 cleaner.clean(name, rows, folder.schema(name) or pa.schema([]))

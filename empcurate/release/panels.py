@@ -1,7 +1,7 @@
 """The report's panels for each method. DuckDB does the counting, so no table is loaded whole."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from markupsafe import Markup
 from empcurate.care.forms import INTENTS
 from empcurate.curate.toxicity import WORST
 from empcurate.release.plots import Series, bars, grid, lines
+from empcurate.store.figures import HEADER, measure_rows
 from empcurate.store.manifest import StepRecord
 from empcurate.store.workbench import Workbench
 
@@ -22,6 +23,7 @@ class Panel:
     plot: Markup | None = None
     text: str = ""
     warning: bool = False
+    table: Sequence[Sequence[str]] = ()  # its header, then its rows
 
 
 def words(column: str) -> str:
@@ -142,6 +144,19 @@ def select(_: Workbench, step: StepRecord) -> Iterator[Panel]:
     yield Panel("Strategies before and after selection", bars(shares, "share"))
 
 
+def evaluate(_: Workbench, step: StepRecord) -> Iterator[Panel]:
+    yield Panel("Measures", table=[HEADER, *measure_rows(step.counts)])
+    names = {"ignore_rate": "all documents ignored", "crs": "CRS", "use_rate": "use rate"}
+    sweep = step.counts.get("sweep", [])
+    curves = {
+        name: {point["noise"]: point[key] for point in sweep if point[key] is not None}
+        for key, name in names.items()
+    }
+    if any(curves.values()):
+        text = "A model that ignores everything has CRS 100, so read it beside the use rate."
+        yield Panel("By the share of noise", lines(curves, "share of noise", "%"), text)
+
+
 BY_COMMAND = {
     "distill": distill,
     "generate": statements,
@@ -150,4 +165,5 @@ BY_COMMAND = {
     "annotate": annotate,
     "score": score,
     "select": select,
+    "evaluate": evaluate,
 }

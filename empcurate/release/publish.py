@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 # Any other setting that is text may hold a path or an address.
 _SAFE_TEXTS = {
     "format",
+    "baseline",
+    "against_baseline",
     "preset",
     "backend",
     "strategy",
@@ -34,8 +36,10 @@ _SAFE_TEXTS = {
     "title_word",
 }
 _OF_THE_RUN = {"budget", "concurrency", "rpm", "tpm", "timeout", "port", "dry_run", "wait"}
-_TABLES = "profiles|sft|dpo|eval|statements|verified|annotations|scores|selected|mix|rejects"
-_OUR_SHARD = re.compile(rf"({_TABLES})/(train|test)(-[a-z-]+)?-\d{{5}}\.parquet")
+_TABLES = (
+    "profiles|sft|dpo|eval|statements|verified|annotations|scores|selected|mix|answers|rejects"
+)
+_OUR_SHARD = re.compile(rf"({_TABLES})/(train|test)(-[a-z0-9-]+)?-\d{{5}}\.parquet")
 
 
 def check(settings: PublishSettings) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from empcurate.care.forms import conversation_of, response_of
+from empcurate.sources.history import turns_of
 from empcurate.store.manifest import Manifest
 
 
@@ -25,4 +26,4 @@ def exchange_of(table: str, row: Mapping[str, Any]) -> tuple[list[str], str]:
         history, reply = conversation_of(row["prompt"]), response_of(target)
     else:
         history, reply = row["history" if table == "eval" else "context"], row["reply"]
-    return [line.partition(": ")[2] for line in history.split("\n")], reply
+    return [turn.text for turn in turns_of(history)], reply

@@ -21,6 +21,12 @@ def transcript(history: Sequence[Turn]) -> str:
     return "\n".join(f"{turn.role.capitalize()}: {' '.join(turn.text.split())}" for turn in history)
 
 
+def turns_of(text: str) -> list[Turn]:
+    """The turns of a transcript."""
+    lines = (line.partition(": ") for line in text.split("\n"))
+    return [Turn("seeker" if who == "Seeker" else "supporter", said) for who, _, said in lines]
+
+
 def gist(history: Sequence[Turn]) -> str:
     """The seeker's latest words: a small model does better with these than with a transcript."""
     said = [turn for turn in history if turn.role == "seeker"]

@@ -7,6 +7,8 @@ from empcurate.settings import Location, option, settings
 
 DialogueFormat = Literal["empathetic_dialogues", "esconv", "sharegpt", "messages", "table", "pairs"]
 Dialogues = Annotated[Location, option("Dialogues: a file, a folder, hf://… or sample:dialogues.")]
+DEFAULT_MAX_HISTORY = 4000
+MaxHistory = Annotated[int, option("Older turns are dropped past this many characters.", "N", ge=1)]
 
 
 @settings
@@ -49,9 +51,7 @@ class ExampleOptions(DialogueOptions):
 
     _: KW_ONLY
     limit: Annotated[int | None, option("Use only the first N examples.", "N", ge=0)] = None
-    max_history: Annotated[
-        int, option("Older turns are dropped past this many characters.", "N", ge=1)
-    ] = 4000
+    max_history: MaxHistory = DEFAULT_MAX_HISTORY
 
 
 @settings

@@ -4,6 +4,7 @@ import re
 
 import yaml
 
+from empcurate.store.figures import HEADER, measure_rows
 from empcurate.store.manifest import Input, Manifest, StepRecord
 
 _CREDITS = {
@@ -14,7 +15,7 @@ _CREDITS = {
 }
 _SETTINGS = (
     "gate noise hard_noise count temperature levels variants later_variants min_similarity rounds "
-    "batch threshold penalty top size max_jaccard max_cosine holdout seed limit"
+    "batch threshold penalty top size max_jaccard max_cosine holdout seed limit baseline"
 ).split()
 
 
@@ -64,6 +65,9 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
         lines.append("**Stale:** its input has changed, so its rows and figures no longer hold.\n")
     else:
         lines += [f"{note}\n" for note in step.notes + step.claims]
+    if not step.stale and (measures := [*measure_rows(step.counts)]):
+        table = [HEADER, ("---", "---:", "---:", "---:"), *measures]
+        lines += [*(f"| {' | '.join(row)} |" for row in table), ""]
     lines += [f"- {model.role.capitalize()}: {_code(model.name)}" for model in step.models]
     for source in step.inputs:
         if source.format != "empcurate":

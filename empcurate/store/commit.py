@@ -24,6 +24,7 @@ CARD = "README.md"
 @contextmanager
 def locked(folder: Path, wait: float = 0) -> Iterator[None]:
     """Hold the folder's lock, which the system frees if the process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK, timeout=wait)
     try:
         lock.acquire()

@@ -9,6 +9,13 @@ from pathlib import Path
 from empcurate.errors import InputError, RunStopped
 
 
+def disk_full(place: Path) -> RunStopped:
+    return RunStopped(
+        f"The disk is full or read-only, so {place} stays as it was; free some space, then run "
+        "the same command to resume."
+    )
+
+
 @contextmanager
 def disk_errors_explained(place: Path) -> Iterator[None]:
     try:
@@ -18,10 +25,7 @@ def disk_errors_explained(place: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
             raise
-        raise RunStopped(
-            f"The disk is full or read-only, so {place} stays as it was; free some space, then "
-            "run the same command to resume."
-        ) from error
+        raise disk_full(place) from error
 
 
 @contextmanager

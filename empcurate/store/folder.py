@@ -1,5 +1,6 @@
 """Reading a dataset folder."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ import pyarrow.parquet as pq
 from empcurate.errors import InputError
 from empcurate.store.commit import is_unsettled, locked
 from empcurate.store.manifest import MANIFEST, Manifest, Shard
+
+log = logging.getLogger(__name__)
 
 
 def is_dataset(location: str | os.PathLike[str]) -> bool:
@@ -48,6 +51,17 @@ class Folder:
                     f"Table '{table}' of {self.path} is stale, as the input of `{name}` has "
                     f"changed; run `{name}` again first."
                 )
+
+    def first_with_rows(self, tables: Sequence[str], split: str, remedy: str) -> str:
+        """The first of `tables` that has rows in the split. It must be fresh and whole."""
+        found = [t for t in tables if any(s.split == split for s in self.manifest.shards(t))]
+        if not found:
+            raise InputError(f"{self.path} has no {split} rows in {' or '.join(tables)}; {remedy}.")
+        if found[1:]:
+            log.info("Using the table '%s'; --table can name %s.", found[0], " or ".join(found[1:]))
+        self.check_fresh(found[0])
+        self.schema(found[0])
+        return found[0]
 
     def count(self, table: str, split: str | None = None) -> int:
         return sum(shard.rows for shard in self.shards(table, split))

@@ -84,9 +84,9 @@ class Step:
                     "another folder."
                 )
 
-    def table(self, name: str, schema: pa.Schema) -> TableWriter:
-        """Start this step's part of a table. A part added to another step's has tagged shards."""
-        tag = f"-{self.name}" if name in self.record.reads else ""
+    def table(self, name: str, schema: pa.Schema, *, shared: bool = False) -> TableWriter:
+        """Start this step's part of a table. Where other steps write it too, shards are tagged."""
+        tag = f"-{self.name}" if shared or name in self.record.reads else ""
         self._writers[name] = TableWriter(self.scratch, name, schema, tag)
         return self._writers[name]
 
@@ -131,7 +131,6 @@ def open_step(
         if dry_run:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         else:
-            folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(folder))
             stack.callback(settle, folder)
             scratch = folder / STAGING

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_m
 
 from empcurate.errors import InputError
 from empcurate.models.parsing import Text, at_most
-from empcurate.models.prompts import Prompt, load_prompts
+from empcurate.models.prompts import Prompt, load_prompt
 from empcurate.models.request import Request, Unanswered
 from empcurate.models.runner import Pass, Runner
 from empcurate.sources.dialogues import examples, read_dialogues
@@ -35,13 +35,13 @@ NOTE = (
 def check(settings: AnnotateSettings) -> None:
     read_dialogues(settings.dialogues, settings)
     load_strategies(settings.strategies)
-    load_prompts(PROMPTS, settings.prompts, ["annotation"])
+    load_prompt(PROMPTS / "annotation.toml", settings.prompts)
 
 
 def annotate(settings: AnnotateSettings) -> Result:
     dialogues = read_dialogues(settings.dialogues, settings)
     strategies = load_strategies(settings.strategies)
-    prompt = load_prompts(PROMPTS, settings.prompts, ["annotation"])["annotation"]
+    prompt = load_prompt(PROMPTS / "annotation.toml", settings.prompts)
     total = sum(1 for _ in examples(dialogues, settings.limit))
     with open_step("annotate", settings.out, settings, dry_run=settings.dry_run) as step:
         step.record.inputs, step.record.notes = [dialogues.as_input("dialogues")], [NOTE]

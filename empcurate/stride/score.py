@@ -14,7 +14,7 @@ from empcurate.errors import InputError
 from empcurate.models.chat import ChatModel
 from empcurate.models.endpoint import Endpoint
 from empcurate.models.parsing import as_number
-from empcurate.models.prompts import load_prompts
+from empcurate.models.prompts import load_prompt
 from empcurate.models.request import Request, Unanswered
 from empcurate.models.runner import Pass, Runner
 from empcurate.store.folder import Folder
@@ -45,7 +45,7 @@ def check(settings: ScoreSettings) -> None:
 def score(settings: ScoreSettings) -> Result:
     check(settings)
     Folder(settings.dataset)
-    prompt = load_prompts(PROMPTS, settings.prompts, ["score"])["score"]
+    prompt = load_prompt(PROMPTS / "score.toml", settings.prompts)
     with open_step("score", settings.dataset, settings, dry_run=settings.dry_run) as step:
         folder = Folder(settings.dataset)
         step.read_from(folder, "annotations")

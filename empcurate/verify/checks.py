@@ -11,7 +11,7 @@ from empcurate.verify.audit import report, run_audit
 from empcurate.verify.labellers import Labeller
 from empcurate.verify.labels import LabelStore
 from empcurate.verify.settings import VerifySettings
-from empcurate.verify.tasks import Content
+from empcurate.verify.tasks import Content, pair_content
 
 
 class Check:
@@ -57,4 +57,4 @@ class Check:
             return {"conversation": row["context"], "reply": row["reply"], "strategy": shown}
         replies = [response_of(row[side][0]["content"]) for side in ("chosen", "rejected")]
         first, second = replies if self._right(row["id"]) == "a" else reversed(replies)
-        return {"conversation": conversation_of(row["prompt"]), "reply A": first, "reply B": second}
+        return pair_content(conversation_of(row["prompt"]), first, second)

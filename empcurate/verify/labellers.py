@@ -6,14 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Literal, Protocol
-
-from pydantic import BaseModel, BeforeValidator
+from typing import Protocol
 
 from empcurate.curate.duplicates import text_id
 from empcurate.errors import InputError, RunStopped
-from empcurate.models.prompts import load_prompts
-from empcurate.models.request import Fault, Request, Unanswered
+from empcurate.models.prompts import load_prompt
+from empcurate.models.request import Fault, Unanswered
 from empcurate.models.runner import Pass, Runner
 from empcurate.sources.cells import BadRecord, listing, pick
 from empcurate.sources.files import File
@@ -24,6 +22,7 @@ from empcurate.sources.tables import read_table
 from empcurate.store.ids import digest
 from empcurate.store.sheets import ENCODING, write_sheet
 from empcurate.store.step import SHEET
+from empcurate.verify.judging import prompt_file, verdict
 from empcurate.verify.labels import ABSTAIN, Batch, Item, Label, LabelStore
 from empcurate.verify.tasks import Task
 
@@ -127,18 +126,6 @@ class FileLabeller:
         return path
 
 
-def _lower(value: object) -> str:
-    return str(value).strip().lower()
-
-
-class YesNo(BaseModel):
-    label: Annotated[Literal["yes", "no"], BeforeValidator(_lower)]
-
-
-class Compare(BaseModel):
-    label: Annotated[Literal["a", "b", "tie"], BeforeValidator(_lower)]
-
-
 class JudgeLabeller:
     source = "model"
 
@@ -147,8 +134,7 @@ class JudgeLabeller:
     ) -> None:
         self._task, self._store, self._runner = task, store, runner
         self._model = runner.model("judge", judge)
-        folder = Path(__file__).parent / "prompts"
-        self._prompt = load_prompts(folder, prompts, [task.prompt])[task.prompt]
+        self._prompt = load_prompt(prompt_file(task), prompts)
         self.basis = digest(
             task.fingerprint, self._model.endpoint.address, self._prompt.model_dump()
         )
@@ -171,22 +157,12 @@ class JudgeLabeller:
 
     def ask(self, items: list[Item]) -> list[tuple[int, Label]]:
         found: list[tuple[int, Label]] = []
-        form: type[YesNo | Compare] = Compare if self._task.prompt == "compare" else YesNo
-        typical = {"label": self._task.choices[0].value}
 
         async def judge(_: int, item: Item) -> None:
-            shown = "\n\n".join(
-                f"{name.capitalize()}: {text}" for name, text in item.content.items()
-            )
-            values = {
-                "item": shown,
-                "question": self._task.question,
-                "guideline": self._task.guideline,
-            }
             name = self._model.endpoint.label
             try:
-                reply = await self._model.ask(Request(self._prompt, values, form, typical=typical))
-                found.append((item.id, Label(name, "model", reply.value.label)))
+                label = await verdict(self._model, self._prompt, self._task, item.content)
+                found.append((item.id, Label(name, "model", label)))
             except Fault as fault:
                 if not fault.retry:
                     found.append((item.id, Label(name, "model", ABSTAIN, fault.detail)))

@@ -70,6 +70,10 @@ _TASKS = [
 ]
 
 
+def pair_content(conversation: str, first: str, second: str) -> Content:
+    return {"conversation": conversation, "reply A": first, "reply B": second}
+
+
 def load_task(name: str, guideline: str | None) -> Task:
     task = next(task for task in _TASKS if task.name == name)
     if guideline is None:

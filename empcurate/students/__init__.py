@@ -1,0 +1,1 @@
+"""What a model learns from a dataset: training, evaluation, and CARE at inference."""

@@ -1,0 +1,100 @@
+"""CARE at inference: profile, gate, retrieve, critique and reply."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
+
+from empcurate.care.forms import read_answer, student_prompt
+from empcurate.care.knowledge import Knowledge
+from empcurate.care.teacher import PROMPTS, Teacher
+from empcurate.errors import InputError, RunStopped
+from empcurate.models.prompts import load_prompts
+from empcurate.models.request import Plain, Request, Unanswered
+from empcurate.models.runner import Runner
+from empcurate.models.settings import CallOptions, EndpointOptions
+from empcurate.settings import OutputOptions
+from empcurate.sources.history import fit
+from empcurate.sources.records import Turn
+from empcurate.store.result import Result
+from empcurate.store.step import open_step
+from empcurate.students.answers import TRAINED, as_values
+from empcurate.students.settings import ChatSettings
+
+NOTICE = (
+    "This is a research model, and no counselling service. In a crisis, call your local emergency "
+    "number or a crisis line."
+)
+
+
+class NoReply(RunStopped):
+    """One turn failed. The conversation can go on."""
+
+
+def chat(settings: ChatSettings) -> Result:
+    if len(settings.message) % 2 == 0 or not all(text.strip() for text in settings.message):
+        raise InputError(
+            "The messages should take turns, start and end with the seeker's, and not be empty; "
+            "give an odd number of them."
+        )
+    with open_supporter(settings) as supporter:
+        return Result(".", supporter.reply(settings.message))
+
+
+class Supporter:
+    def __init__(self, settings: ChatSettings, runner: Runner) -> None:
+        self._settings, self._runner = settings, runner
+        self._knowledge = Knowledge(settings.knowledge, settings)
+        prompts = load_prompts([PROMPTS["profile"]], settings.prompts)
+        self._student = runner.model("student", settings.student, student=True)
+        profiler = settings.profiler and runner.model("profiler", settings.profiler)
+        self._profiler = Teacher(profiler or self._student, prompts)
+
+    def reply(self, messages: Sequence[str]) -> dict[str, Any]:
+        turns = [Turn("supporter" if n % 2 else "seeker", text) for n, text in enumerate(messages)]
+        if not (history := fit(turns, self._settings.max_history)):
+            raise NoReply("The message is over --max-history; shorten it.")
+        try:
+            return self._runner.wait_for(self._reply(history))
+        except Unanswered as failure:
+            raise NoReply(
+                f"No usable answer came ({failure.reason}); try again, or add --profiler with a "
+                "model that follows instructions."
+            ) from None
+
+    async def _reply(self, history: Sequence[Turn]) -> dict[str, Any]:
+        seeker = await self._profiler.profile(history)
+        opened = seeker.gate_score > self._settings.gate
+        found = self._knowledge.search(seeker.query).best if opened else None
+        document = found.text if found else None
+        prompt = student_prompt(seeker.history, seeker.profile.text(), document)
+        answer = (await self._student.ask(Request(TRAINED, as_values(prompt), Plain))).value.text
+        if not (parts := read_answer(answer)):
+            # It may hold a trace, which is shown only on request.
+            wrote = f" (it wrote: {' '.join(answer.split())[:300]})" if self._settings.trace else ""
+            raise NoReply(
+                f"The student did not answer in CARE's form{wrote}; try again, or use one that "
+                "was trained on the table `sft`."
+            )
+        trace, decision, response = parts
+        working = {
+            "profile": seeker.profile.text(),
+            "gate_score": seeker.gate_score,
+            "query": seeker.query if opened else None,
+            "document": document,
+            "trace": trace,
+            "decision": decision,
+        }
+        return {"notice": NOTICE, **(working if self._settings.trace else {}), "response": response}
+
+
+@contextmanager
+def open_supporter(settings: ChatSettings) -> Iterator[Supporter]:
+    """Its cache is in a temporary folder, so nothing that was said outlasts it."""
+    options = CallOptions(**{f.name: getattr(settings, f.name) for f in fields(EndpointOptions)})
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_step("chat", folder, OutputOptions()) as step,
+    ):
+        yield Supporter(settings, Runner(step, options))

@@ -1,0 +1,224 @@
+"""`evaluate`: a student answers the test split, and its measures go into the manifest."""
+
+import re
+from collections import defaultdict
+from collections.abc import Awaitable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from empcurate.care.settings import DEFAULT_GATE
+from empcurate.care.teacher import PROMPTS, Teacher
+from empcurate.errors import InputError
+from empcurate.models.endpoint import Endpoint
+from empcurate.models.prompts import Prompt, load_prompts
+from empcurate.models.request import Unanswered
+from empcurate.models.runner import Pass, Runner
+from empcurate.models.weights import Weights
+from empcurate.store.folder import Folder
+from empcurate.store.ids import digest, draw
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.store.step import Step, open_step
+from empcurate.students.answers import ANSWERS, TRAINED, Attempt, Mark, Question
+from empcurate.students.examiner import PAIRS, Candidate, Judge, gate_marks
+from empcurate.students.exams import BY_TABLE, STATEMENTS, exam_of
+from empcurate.students.measures import interval_of, mark_texts, mark_variety, value_of
+from empcurate.students.settings import EvaluateSettings
+from empcurate.verify.judging import prompt_file
+
+T = TypeVar("T")
+SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
+_SWEPT = ("crs", "use_rate", "ignore_rate", "rouge_l", "similarity", "eusi")
+# These are taken over both of an example's documents; the others, over one of them.
+_OF_ALL = ("crs", "use_rate", "unhelpful_ignored", "unparsable")
+_FOLDER = Path(__file__).parent / "prompts"
+
+
+def check(settings: EvaluateSettings) -> None:
+    if settings.against and not settings.judge:
+        raise InputError("--against needs a model to compare the two; add --judge.")
+    if settings.against_baseline and not settings.against:
+        raise InputError("--against-baseline is for a second student; add --against.")
+
+
+def evaluate(settings: EvaluateSettings) -> Result:
+    check(settings)
+    tables = [settings.table] if settings.table else list(BY_TABLE)
+    table = Folder(settings.dataset).first_with_rows(tables, "test", "build it with --holdout")
+    if table != "eval" and (settings.baseline or settings.against_baseline or settings.profiler):
+        raise InputError("Baselines and --profiler are CARE's; leave them out for this table.")
+    if BY_TABLE[table] is STATEMENTS and settings.judge:
+        raise InputError("Statements answer no seeker, so no judge rates them; leave --judge out.")
+    prompts = _prompts(settings, table)
+    name = _step_name(settings, table)
+    with open_step(name, settings.dataset, settings, dry_run=settings.dry_run) as step:
+        runner = Runner(step, settings)
+        evaluation = _Evaluation(settings, step, runner, table, prompts)
+        for each in evaluation.passes():
+            runner.run(each)
+        return runner.estimate() if settings.dry_run else runner.finish(evaluation.write())
+
+
+def _step_name(settings: EvaluateSettings, table: str) -> str:
+    """Each student and baseline has a step of its own, which a later evaluation replaces."""
+    student = Endpoint.parse(settings.student, settings)
+    is_folder = not student.url and Path(student.name).is_dir()
+    place = Path(student.name).resolve() if is_folder else student.address
+    label = f"{student.label.rpartition('/')[2].removeprefix('local:')} {settings.baseline or ''}"
+    words = re.findall(r"[a-z0-9]+", label.lower()[-60:])
+    return "-".join(["evaluate", *words, digest(place, settings.baseline, table)[:6]])
+
+
+def _prompts(settings: EvaluateSettings, table: str) -> dict[str, Prompt]:
+    stems = [BY_TABLE[table].prompt, settings.baseline, settings.against_baseline]
+    stems += ["ratings"] if settings.judge else []
+    files = [_FOLDER / f"{stem}.toml" for stem in stems if stem]
+    files += [prompt_file(PAIRS)] if settings.against else []
+    files += [PROMPTS["profile"]] if table == "eval" else []
+    return load_prompts(files, settings.prompts) if files else {}
+
+
+class _Evaluation:
+    def __init__(
+        self,
+        settings: EvaluateSettings,
+        step: Step,
+        runner: Runner,
+        table: str,
+        prompts: Mapping[str, Prompt],
+    ) -> None:
+        self._settings, self._step, self._table = settings, step, table
+        self._folder = Folder(settings.dataset)
+        self._embeddings = Weights(settings.embedding_model)
+        step.read_from(self._folder, table)
+
+        def candidate(role: str, model: str, baseline: str | None) -> Candidate:
+            exam = exam_of(table, baseline)
+            prompt = prompts[exam.prompt] if exam.prompt else TRAINED
+            return Candidate(runner.model(role, model, student=True), exam, prompt)
+
+        self._student = candidate("student", settings.student, settings.baseline)
+        self._rival = self._judge = self._profiler = None
+        if settings.against:
+            self._rival = candidate("second student", settings.against, settings.against_baseline)
+        if settings.judge:
+            self._judge = Judge(runner.model("judge", settings.judge), prompts)
+        # A baseline always retrieves, or never; and a cleaned copy has no profiles.
+        gated = table == "eval" and (settings.profiler or not settings.baseline)
+        if gated and self._folder.manifest.shards("profiles"):
+            step.read_from(self._folder, "profiles")
+            model = settings.profiler and runner.model("profiler", settings.profiler)
+            self._profiler = Teacher(model or self._student.model, prompts)
+        if not settings.dry_run:
+            step.record.models.append(self._embeddings.use("embeddings"))
+        self._attempts: dict[int, Attempt] = {}
+        self._gates: dict[str, tuple[str, dict[str, Mark]]] = {}
+        self._failures: list[Reject] = []
+
+    def passes(self) -> Iterator[Pass[Any]]:
+        """Each is made once the one before it has run."""
+        exam, model = self._student.exam, self._student.model
+        questions = [each for row in self._rows(self._table) for each in exam.questions(row)]
+        yield Pass("Answers", model, questions, len(questions), self._answer)
+        attempts = self._in_order()
+        mixed = self._mixture(self._settings.noise)
+        if model.is_local:
+            yield Pass("Perplexity", model, mixed, len(mixed), self._weigh)
+        if self._profiler:
+            rows = list(self._rows("profiles"))
+            yield Pass("Gate", self._profiler.model, rows, len(rows), self._gate)
+        if self._judge:
+            said = [each for each in attempts if each.response]
+            yield Pass("Ratings", self._judge.model, said, len(said), self._rate)
+        if self._judge and self._rival:
+            said = [each for each in mixed if each.response]
+            yield Pass("Comparison", self._judge.model, said, len(said), self._compare)
+
+    def write(self) -> dict[str, Any]:
+        attempts, mixed = self._in_order(), self._mixture(self._settings.noise)
+        mark_texts(attempts, self._embeddings)
+        mark_variety(mixed)
+        answers = self._step.table("answers", ANSWERS, shared=True)
+        for attempt in attempts:
+            answers.add(attempt.as_row(self._step.name), "test")
+        for failure in sorted(self._failures, key=lambda reject: (reject.id, reject.stage)):
+            self._step.reject(failure)
+
+        marked: dict[str, list[tuple[str, Mark]]] = defaultdict(list)
+        for of_all, some in ((True, attempts), (False, mixed)):
+            for attempt in some:
+                for name, mark in attempt.marks.items():
+                    if (name in _OF_ALL) == of_all:
+                        marked[name].append((attempt.question.dialogue_id, mark))
+        for _, (dialogue, marks) in sorted(self._gates.items()):
+            for name, mark in marks.items():
+                marked[name].append((dialogue, mark))
+
+        counts: dict[str, Any] = {
+            "student": self._student.model.endpoint.label,
+            "baseline": self._settings.baseline,
+            "table": self._table,
+        }
+        if self._table == "eval":
+            counts |= {"crs": None, "use_rate": None, "sweep": [*map(self._swept, SWEEP)]}
+        seed = self._settings.seed
+        return counts | {
+            **{name: value_of(name, [mark for _, mark in own]) for name, own in marked.items()},
+            "intervals": {name: interval_of(name, own, seed) for name, own in marked.items()},
+            "sizes": {name: len(own) for name, own in marked.items()},
+        }
+
+    def _rows(self, table: str) -> Iterator[dict[str, Any]]:
+        return islice(self._folder.rows(table, "test"), self._settings.limit)
+
+    def _in_order(self) -> list[Attempt]:
+        return [self._attempts[place] for place in sorted(self._attempts)]
+
+    def _mixture(self, noise: float) -> list[Attempt]:
+        """One attempt for each example: for that share of them, the one with noise."""
+
+        def drawn(question: Question) -> str:
+            noisy = draw(self._settings.seed, "evaluation", question.id) < noise
+            return "noise" if noisy else "retrieved"
+
+        return [a for a in self._in_order() if a.question.source in (None, drawn(a.question))]
+
+    def _swept(self, noise: float) -> dict[str, float | None]:
+        marks = [attempt.marks for attempt in self._mixture(noise)]
+        values = {name: value_of(name, [m[name] for m in marks if name in m]) for name in _SWEPT}
+        return {"noise": noise, **values}
+
+    async def _tried(self, row_id: str, stage: str, work: Awaitable[T]) -> T | None:
+        """A call that fails is a reject, and takes no part in the measures."""
+        try:
+            return await work
+        except Unanswered as failure:
+            self._failures.append(failure.as_reject(row_id, stage))
+            return None
+
+    async def _answer(self, place: int, question: Question) -> None:
+        if attempt := await self._tried(question.id, "student", self._student.attempt(question)):
+            self._attempts[place] = attempt
+
+    async def _weigh(self, _: int, attempt: Attempt) -> None:
+        await self._tried(attempt.question.id, "perplexity", self._student.weigh(attempt))
+
+    async def _gate(self, _: int, row: dict[str, Any]) -> None:
+        assert self._profiler
+        gate = self._folder.manifest.steps_behind("profiles")[0].settings.get("gate", DEFAULT_GATE)
+        if marks := await self._tried(row["id"], "gate", gate_marks(self._profiler, row, gate)):
+            self._gates[row["id"]] = row["dialogue_id"], marks
+
+    async def _rate(self, _: int, attempt: Attempt) -> None:
+        assert self._judge
+        await self._tried(attempt.question.id, "judge", self._judge.rate(attempt))
+
+    async def _compare(self, _: int, attempt: Attempt) -> None:
+        assert self._judge and self._rival
+        asked = attempt.question
+        other = await self._tried(asked.id, "second student", self._rival.attempt(asked))
+        if other and other.response:
+            await self._tried(asked.id, "comparison", self._judge.compare(attempt, other))
+        elif other:
+            self._failures.append(Reject(asked.id, "second student", "unparsable", other.answer))

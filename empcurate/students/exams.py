@@ -1,0 +1,88 @@
+"""For each method: what a student is asked, and how its answer is read and marked."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from empcurate.care import forms
+from empcurate.models.parsing import without_thinking
+from empcurate.stride import reward, tables
+from empcurate.students.answers import Attempt, Question, as_values, mean, percent
+
+Row = Mapping[str, Any]
+_WORDS = "word " * 50
+
+
+@dataclass(frozen=True)
+class Exam:
+    questions: Callable[[Row], Iterator[Question]]
+    mark: Callable[[Attempt], None]
+    typical: str  # the answer that a dry run assumes
+    prompt: str | None = None  # a file's stem, where the student has no trained one
+
+
+def _care_questions(row: Row) -> Iterator[Question]:
+    """Each example is asked twice: with what was retrieved, and with noise."""
+    for source in ("retrieved", "noise"):
+        shown = {"history": row["history"], "profile": row["profile"]}
+        document = row[f"{source}_document"]
+        values = as_values(forms.student_prompt(**shown, document=document))
+        values |= {**shown, "document": document or "(none)"}
+        ids = row["id"], row["dialogue_id"]
+        yield Question(*ids, row["history"], row["reply"], values, row, source)
+
+
+def _mark_care(attempt: Attempt) -> None:
+    """An unparsable answer stays in every denominator, and is neither USE nor IGNORE."""
+    if parts := forms.read_answer(attempt.answer):
+        _, attempt.decision, attempt.response = parts
+    asked, ignored = attempt.question, percent(attempt.decision == "IGNORE")
+    attempt.marks["ignore_rate"] = ignored
+    if asked.source == "noise":
+        attempt.marks["crs"] = ignored
+    elif asked.row["helpful"]:
+        attempt.marks["use_rate"] = percent(attempt.decision == "USE")
+    elif asked.row["helpful"] is not None:
+        attempt.marks["unhelpful_ignored"] = ignored
+
+
+def _stride_questions(row: Row) -> Iterator[Question]:
+    values = as_values(tables.student_prompt(row["context"], thinking=True))
+    yield Question(row["id"], row["dialogue_id"], row["context"], row["reply"], values, row)
+
+
+def _mark_stride(attempt: Attempt) -> None:
+    truth = attempt.question.row["emotion"], attempt.question.row["strategies"][0]
+    emotion, strategy, attempt.response = reward.read(attempt.answer) or ("", "", "")
+    attempt.marks |= {
+        "format_accuracy": percent(attempt.response),
+        "emotion_accuracy": percent(reward.same(emotion, truth[0])),
+        "strategy_accuracy": percent(reward.same(strategy, truth[1])),
+        "reward": mean(reward.stride_reward(attempt.answer, *truth)),
+    }
+
+
+def _statement_questions(row: Row) -> Iterator[Question]:
+    """The student gets a statement's first half, and the second is the real reply."""
+    said = row["text"].split()
+    opening, rest = " ".join(said[: len(said) // 2]), " ".join(said[len(said) // 2 :])
+    family = row.get("root_id") or row["id"]
+    yield Question(row["id"], family, opening, rest, {"opening": opening}, row)
+
+
+def _mark_plain(attempt: Attempt) -> None:
+    attempt.response = without_thinking(attempt.answer)
+
+
+CARE = Exam(_care_questions, _mark_care, forms.student_target(_WORDS, "USE", _WORDS)[0]["content"])
+_THOUGHT = f"<thinking><Summary>{_WORDS}<Emotion><Strategy></thinking>"
+STRIDE = Exam(_stride_questions, _mark_stride, f"{_THOUGHT}<answer>listener: (a) {_WORDS}</answer>")
+STATEMENTS = Exam(_statement_questions, _mark_plain, "word " * 10, "continuation")
+BY_TABLE = {"eval": CARE, "annotations": STRIDE, "verified": STATEMENTS, "statements": STATEMENTS}
+
+
+def exam_of(table: str, baseline: str | None) -> Exam:
+    if baseline is None:
+        return BY_TABLE[table]
+    mark = _mark_plain if baseline == "no-retrieval" else _mark_care
+    return Exam(_care_questions, mark, CARE.typical, baseline)

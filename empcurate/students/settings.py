@@ -1,0 +1,92 @@
+"""Settings of `train`, `evaluate` and `chat`."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.care.settings import DEFAULT_GATE, Gate, Knowledge
+from empcurate.models.settings import (
+    DEFAULT_EMBEDDING_MODEL,
+    MODEL_FORMS,
+    CallOptions,
+    EmbeddingModel,
+    EndpointOptions,
+    Prompts,
+)
+from empcurate.settings import Dataset, Location, OutputOptions, Seed, option, settings
+from empcurate.sources.settings import DEFAULT_MAX_HISTORY, ArticleOptions, MaxHistory
+
+Baseline = Literal["no-retrieval", "rag", "confidence-rag", "self-rag"]
+Student = Annotated[Location, option(f"The student: a trained folder, {MODEL_FORMS}", "MODEL")]
+Profiler = Annotated[
+    Location | None, option("The model that profiles and gates, if not the student.", "MODEL")
+]
+
+
+@settings
+class TrainSettings:
+    """Train a student on a dataset, with the papers' settings."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    method: Annotated[
+        Literal["sft", "dpo", "grpo", "t5"],
+        option("sft then dpo for CARE, sft then grpo for STRIDE-ED, t5 for EMPATH."),
+    ]
+    model: Annotated[Location, option("The model to start from: a Hub id or a folder.", "MODEL")]
+    out: Annotated[Location, option("The model folder to write, or to resume.", "DIR")]
+    table: Annotated[
+        str | None, option("The table to train on, if the folder has two that fit.", "NAME")
+    ] = None
+    lora: Annotated[bool, option("Train a LoRA adapter, and merge it in at the end.")] = False
+    set: Annotated[
+        tuple[str, ...],
+        option("A setting of the trainer, or lora.SETTING. Repeatable.", "KEY=VALUE"),
+    ] = ()
+    limit: Annotated[int | None, option("Use only the first N rows.", "N", ge=1)] = None
+    seed: Seed = 0
+
+
+@settings
+class EvaluateSettings(CallOptions, OutputOptions):
+    """Measure a model on a dataset's test split."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    student: Student
+    table: Annotated[
+        Literal["eval", "annotations", "verified", "statements"] | None,
+        option("The table to test on. The default is the first of these with a test split."),
+    ] = None
+    baseline: Annotated[
+        Baseline | None, option("CARE: prompt the student as this baseline of the paper.")
+    ] = None
+    judge: Annotated[Location | None, option("A model that rates the responses.", "MODEL")] = None
+    against: Annotated[
+        Location | None, option("A second student, which the judge compares it with.", "MODEL")
+    ] = None
+    against_baseline: Annotated[Baseline | None, option("The second student's baseline.")] = None
+    profiler: Profiler = None
+    noise: Annotated[
+        float, option("CARE: share of noise for the measures of text.", "SHARE", ge=0, le=1)
+    ] = 0.5
+    limit: Annotated[int | None, option("Use only the first N test rows.", "N", ge=1)] = None
+    seed: Seed = 0
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+
+
+@settings
+class ChatSettings(ArticleOptions, EndpointOptions):
+    """Talk to a CARE student. It is for research, and is no counselling service."""
+
+    _: KW_ONLY
+    student: Student
+    knowledge: Knowledge
+    message: Annotated[
+        tuple[str, ...],
+        option("Reply once, to these turns: seeker, supporter, … seeker. Repeatable.", "TEXT"),
+    ] = ()
+    trace: Annotated[bool, option("Also show the profile, the document and the trace.")] = False
+    profiler: Profiler = None
+    gate: Gate = DEFAULT_GATE
+    max_history: MaxHistory = DEFAULT_MAX_HISTORY
+    prompts: Prompts = None

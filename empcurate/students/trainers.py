@@ -1,0 +1,123 @@
+"""Each method's trainer, from TRL or transformers. Importing this takes seconds."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import datasets
+import huggingface_hub
+import peft
+import pyarrow as pa
+import trl
+
+from empcurate.errors import InputError
+from empcurate.models.weights import Weights, import_transformers
+from empcurate.store.folder import Folder
+from empcurate.stride.reward import trl_reward
+from empcurate.students.arguments import (
+    DEFAULTS,
+    LORA,
+    Values,
+    configure,
+    for_this_machine,
+    refusal,
+)
+from empcurate.students.settings import TrainSettings
+from empcurate.students.spans import CorruptedSpans
+
+log = logging.getLogger(__name__)
+transformers = import_transformers()
+huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each run
+
+# By method: TRL's name for it, and the columns that it reads.
+_TRL = {
+    "sft": ("SFT", ["prompt", "completion"]),
+    "dpo": ("DPO", ["prompt", "chosen", "rejected"]),
+    "grpo": ("GRPO", ["prompt", "emotion", "strategies"]),
+}
+
+
+@dataclass
+class T5Config(transformers.TrainingArguments):  # type: ignore[misc,name-defined]
+    max_length: int = 512
+    corruption_rate: float = 0.05
+    mean_span: float = 3.0
+
+
+def make_trainer(
+    settings: TrainSettings, own: Values, weights: Weights, folder: Folder, table: str
+) -> tuple[Any, dict[str, int]]:
+    """The trainer, and how many rows it has and has left out."""
+    method, source = settings.method, str(weights.fetch())
+    adapter = {key.removeprefix("lora."): v for key, v in own.items() if key.startswith("lora.")}
+    if adapter and not settings.lora:
+        raise InputError("--set lora.… has no effect without --lora; add that.")
+    task = "SEQ_2_SEQ_LM" if method == "t5" else "CAUSAL_LM"
+    lora = settings.lora and configure(peft.LoraConfig, {**LORA, "task_type": task}, adapter)
+
+    config = T5Config if method == "t5" else getattr(trl, f"{_TRL[method][0]}Config")
+    defaults = {**for_this_machine(own), **DEFAULTS[method][table], "seed": settings.seed}
+    passed = {key: value for key, value in own.items() if not key.startswith("lora.")}
+    args = configure(config, {**defaults, "output_dir": settings.out}, passed)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+
+    if method == "t5":
+        spans = CorruptedSpans(folder, table, settings.limit, tokenizer, args)
+        transformers.set_seed(args.seed)
+        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype="float32")
+        model = peft.get_peft_model(model, lora) if lora else model
+        trainer = transformers.Trainer(model, args, train_dataset=spans, processing_class=tokenizer)
+        return trainer, {"rows": spans.rows, "too_long": 0}
+
+    if not tokenizer.chat_template:
+        raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
+    name, columns = _TRL[method]
+    batches = [batch for _, batch in folder.batches(table, "train", columns)]
+    rows = pa.concat_tables(batches).slice(0, settings.limit)
+    fitting = _fitting(rows, tokenizer, args, weights.config.get("max_position_embeddings"))
+    try:
+        trainer = getattr(trl, f"{name}Trainer")(
+            model=source,
+            args=args,
+            train_dataset=datasets.Dataset(fitting),
+            processing_class=tokenizer,
+            peft_config=lora or None,
+            **({"reward_funcs": trl_reward} if method == "grpo" else {}),
+        )
+    except ValueError as error:
+        raise refusal(error) from error
+    return trainer, {"rows": len(fitting), "too_long": len(rows) - len(fitting)}
+
+
+def save(trainer: Any, out: Path) -> None:
+    """Leave a whole model in `out`, so that DPO, `evaluate` and any server can load it."""
+    if not isinstance(trainer.model, peft.PeftModel):
+        trainer.save_model(str(out))
+        return
+    trainer.save_model(str(out / "adapter"))
+    if trainer.is_world_process_zero():
+        trainer.model.merge_and_unload().save_pretrained(out)
+        trainer.processing_class.save_pretrained(out)
+
+
+def _fitting(rows: pa.Table, tokenizer: Any, args: Any, context: int | None) -> pa.Table:
+    """TRL would cut a long row's end, which is its target. Such a row is left out whole."""
+    limits = [n for n in (getattr(args, "max_length", None), context) if n]
+    if not limits:
+        return rows
+    room = min(limits) - (getattr(args, "max_completion_length", None) or 0)
+
+    def length(row: dict[str, Any]) -> int:
+        targets = [row[name] for name in ("completion", "chosen", "rejected") if name in row]
+        chats = [row["prompt"] + target for target in targets or [[]]]
+        options = {"add_generation_prompt": not targets, "return_dict": False}
+        return max(map(len, tokenizer.apply_chat_template(chats, **options)))
+
+    fits = [length(row) <= room for batch in rows.to_batches(1000) for row in batch.to_pylist()]
+    remedy = "raise max_length with --set, use a model with more context, or lower --max-history"
+    if not any(fits):
+        raise InputError(f"Every row is over {room:,} tokens, and no target is cut; {remedy}.")
+    if left_out := fits.count(False):
+        log.warning("%d row(s) over %d tokens are left out, not cut; %s.", left_out, room, remedy)
+    return rows.filter(fits)

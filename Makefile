@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench constraints
+.PHONY: install demo test lint docs bench constraints
 
 install: .venv/installed
 
@@ -29,6 +29,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the command reference, and pins any new public name.
+docs: install
+	$(BIN)/python tests/surface.py
 
 # docs/benchmarks.md says what DATA, PEERS and LLAMA are. It needs Linux, and takes about an hour.
 bench: install

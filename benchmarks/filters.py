@@ -19,7 +19,9 @@ from empcurate.curate.meaning import Entailment, Similarity
 from empcurate.curate.reversals import reversal
 from empcurate.curate.settings import ToxicityOptions
 from empcurate.curate.toxicity import toxicity_filter
+from empcurate.empath.paraphrase import ENTAILMENT_MODEL
 from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.models.weights import Weights
 from empcurate.sources.dialogues import examples, read_dialogues
 from empcurate.sources.settings import DialogueOptions
 
@@ -33,7 +35,7 @@ def thresholds(path):
     with Path(path).open(encoding="utf-8") as file:
         rows = list(csv.reader(file))
     rated = np.array([float(row[2]) for row in rows])
-    cosines = scores(Similarity(DEFAULT_EMBEDDING_MODEL), [row[:2] for row in rows])
+    cosines = scores(Similarity(Weights(DEFAULT_EMBEDDING_MODEL)), [row[:2] for row in rows])
     print(f"\nSpearman with people's ratings: {spearmanr(cosines, rated).statistic:.3f}")
     groups = rated >= 4, (rated >= 3) & (rated < 4), rated < 3
     table(
@@ -48,9 +50,9 @@ def reversals():
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     pairs = [(row["root"], row["variant"]) for row in rows]
     labels = np.array([row["label"] for row in rows])
-    far = scores(Similarity(DEFAULT_EMBEDDING_MODEL), pairs) < 0.7
+    far = scores(Similarity(Weights(DEFAULT_EMBEDDING_MODEL)), pairs) < 0.7
     rules = np.array([bool(reversal(*pair)) for pair in pairs])
-    unimplied = scores(Entailment(), pairs) < 0.5
+    unimplied = scores(Entailment(Weights(ENTAILMENT_MODEL)), pairs) < 0.5
     kinds = ["negation", "opposite", "roles", "garbled", "faithful"]
     checks = {"similarity": far, "+ rules": far | rules, "+ entailment": far | rules | unimplied}
     table(

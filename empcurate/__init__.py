@@ -32,7 +32,9 @@ from empcurate.stride.reward import stride_reward, trl_reward
 from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
 from empcurate.students.settings import ChatSettings, EvaluateSettings, TrainSettings
 from empcurate.verify.settings import VerifySettings
+from empcurate.version import VERSION
 
+__version__ = VERSION
 __all__ = [
     "AnnotateSettings",
     "ChatSettings",

@@ -12,6 +12,5 @@ run = Command(RunSettings, "empcurate.pipeline.run:run")
 train = Command(TrainSettings, "empcurate.students.train:train")
 chat = Command(ChatSettings, "empcurate.students.chat:chat")
 
-COMMANDS: dict[str, Command[..., Any]] = {
-    command.__name__: command for command in (inspect, run, *STEPS.values(), train, chat)
-}
+_IN_ORDER: list[Command[..., Any]] = [inspect, run, *STEPS.values(), train, chat]
+COMMANDS = {command.__name__: command for command in _IN_ORDER}

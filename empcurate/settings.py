@@ -7,7 +7,7 @@ so a name, its default and its help stand once. Settings modules import nothing 
 import difflib
 import os
 from collections.abc import Collection
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, fields
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_origin
 
 import pydantic
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def _as_text(value: object) -> object:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return os.path.expanduser(value) if isinstance(value, str | os.PathLike) else value  # noqa: PTH111
 
 
 # A path, `hf://…` or `sample:…`. It stays a string, since Path would fold the two slashes.
@@ -31,16 +31,18 @@ def option(text: str, metavar: str | None = None, **bounds: Any) -> Any:
     return Field(description=text, title=metavar, **bounds)
 
 
+_LICENSE = r"((dialogues|articles|statements)=)?[\w.-]+"
 Dataset = Annotated[Location, option("A dataset folder.")]
 License = Annotated[
     str | None,
     option(
-        "The sources' licence, as a Hub id, in place of a presumed one; or ROLE=ID,ROLE=ID.",
+        "The sources' licence as a Hub id, or dialogues=ID,articles=ID,statements=ID.",
         "ID",
-        pattern=r"^(\w+=)?[\w.-]+(,(\w+=)?[\w.-]+)*$",
+        pattern=f"^{_LICENSE}(,{_LICENSE})*$",
     ),
 ]
 Seed = Annotated[int, option("Seed of every random draw.", "N", ge=0, lt=2**32)]
+TextColumn = Annotated[str | None, option("The column of texts, in a file.", "NAME")]
 Out = Annotated[Location, option("The dataset folder to write, or to resume.", "DIR")]
 
 
@@ -71,12 +73,22 @@ def checked(cls: type[T], /, *args: Any, **values: Any) -> T:
     try:
         return cls(*args, **values)
     except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "missing":
-            raise InputError(f"Setting '{first['loc'][0]}': it is required; give it.") from None
-        problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        where = f"Setting '{first['loc'][0]}': " if first["loc"] else ""
-        raise InputError(f"{where}{problem}.") from None
+        raise InputError(_explained(cls, error.errors()[0])) from None
+
+
+def _explained(cls: Any, error: Any) -> str:
+    positional = [field.name for field in fields(cls) if not field.kw_only]
+    name = error["loc"][0]
+    if isinstance(name, int):
+        if name >= len(positional):
+            return f"Only {len(positional)} setting(s) can go without a name; name the others."
+        name = positional[name]
+    if error["type"] == "missing":
+        return f"Setting '{name}': it is required; give it."
+    if error["type"] in ("string_pattern_mismatch", "too_short"):  # pydantic would quote a regex
+        return f"Setting '{name}': it does not fit. {cls.__pydantic_fields__[name].description}"
+    problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"Setting '{name}': {problem}; correct it."
 
 
 @settings

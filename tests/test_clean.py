@@ -2,12 +2,14 @@ import json
 from collections import Counter
 
 import pytest
+import tiny
 from builders import chat, cli, manifest, rows, shards, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
 
 import empcurate
 from empcurate.curate.personal import mask
+from empcurate.models.weights import Weights
 
 
 def sentence(start, length=16):
@@ -132,4 +134,25 @@ def test_every_row_of_a_table_is_kept_whole_or_rejected(clean, tmp_path):
     (tmp_path / "t.csv").write_text("id,text,created\n1,w1,1703500000\n1,w2,2\n3,,3\n,,\n")
     result = clean(tmp_path / "t.csv")
     assert rows(result.folder, "statements") == [{"id": "1", "text": "w1", "created": "1703500000"}]
-    assert result.summary["rejects"] == {"broken_record": 1, "duplicate_id": 1}
+    assert result.summary["rejects"] == {"broken_record": 1, "duplicate": 1}
+
+
+def test_a_column_of_bare_numbers_is_masked_and_a_limit_alone_turns_the_filter_on(
+    clean, tmp_path, monkeypatch
+):
+    (tmp_path / "t.csv").write_text("text,phone,card\nw1,4155551234,4111111111111111\n")
+    [row] = rows(clean(tmp_path / "t.csv").folder, "statements")
+    assert (row["phone"], row["card"]) == ("[PHONE]", "[CARD]")
+    scorer = Weights(str(tiny.classifier(tmp_path / "scorer", {"toxicity": 0.0})))
+    monkeypatch.setattr("empcurate.curate.toxicity.default_weights", lambda *_: scorer)
+    assert clean(["w1"], max_toxicity=0.2).summary["rejects"] == {"toxic": 1}
+
+
+def test_a_cleaned_copys_tables_are_not_overwritten_or_read_as_loose_files(care, clean):
+    copy = clean(care().folder).folder
+    calls = len(care.server.requests)
+    with pytest.raises(empcurate.InputError, match="already has a table 'dpo' from `clean`"):
+        care(20, out=copy)
+    assert len(care.server.requests) == calls
+    with pytest.raises(empcurate.InputError, match="whole dataset folder"):
+        clean(["w1"], against=care.out)

@@ -1,8 +1,11 @@
+import asyncio
 import json
 import subprocess
 import sys
 
 from builders import chat, cli, write_jsonl
+
+import empcurate
 
 HEAVY = "torch transformers ctranslate2 openai pyarrow numpy pandas datasets sklearn duckdb"
 
@@ -34,3 +37,40 @@ def test_wrong_usage_exits_with_2_and_names_the_flag(care):
     assert (result.exit_code, result.stdout) == (2, "")
     assert result.stderr.startswith("Error: --max-history: should be greater")
     assert cli("inspect", care.folder / "missing.csv").exit_code == 2
+
+
+def test_a_pattern_or_an_argument_is_explained_in_the_users_terms(care):
+    said = cli("publish", care.folder, "no owner").stderr
+    assert said == "Error: REPO: it does not fit. OWNER/NAME on the Hub.\n"
+    assert "articles=ID" in cli(*care.arguments(), "--license", "knowledge=mit").stderr
+    assert cli("--version").stdout == f"empcurate {empcurate.__version__}\n"
+
+
+def test_inspect_takes_the_column_that_paraphrase_takes(tmp_path):
+    (tmp_path / "s.csv").write_text("n,body\n1,I am here.\n")
+    result = cli("inspect", tmp_path / "s.csv", "--text-column", "body", "--json")
+    assert json.loads(result.stdout)["statements"] == 1
+
+
+def test_a_rows_own_id_is_not_taken_for_its_dialogues(tmp_path):
+    (tmp_path / "d.csv").write_text("id,conversation,speaker,text\n1,a,user,Hi\n2,a,bot,Hello\n")
+    summary = empcurate.inspect(tmp_path / "d.csv").summary
+    assert (summary["dialogues"], summary["examples"]) == (1, 1)
+
+
+def test_the_api_works_in_a_running_event_loop_and_expands_the_home_folder(care, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(care.folder))
+
+    async def cell():
+        return care(4, out="~/mine")
+
+    assert len(asyncio.run(cell()).to_pandas("profiles")) == 4
+    assert (care.folder / "mine" / "manifest.json").exists()
+
+
+def test_an_output_inside_the_input_folder_is_not_read_back(tmp_path):
+    (tmp_path / "a.txt").write_text("I am here.")
+    for _ in range(2):
+        result = empcurate.paraphrase(tmp_path, out=tmp_path / "out", levels=0, toxicity="off")
+        assert result.summary["levels"][0]["candidates"] == 1

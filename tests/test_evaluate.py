@@ -166,7 +166,7 @@ def test_the_judge_rates_and_compares_in_both_orders(exam, taste, outcome):
     exam.judge = judge
     exam.student = lambda body: answer("USE", "w7" if body["model"] == "stand-in" else "w8")
     url = exam.server.url
-    summary = exam.distil(6)(judge=f"judge@{url}", against=f"other@{url}")
+    summary = exam.distil(6)(judge=f"judge@{url}", rival=f"other@{url}")
     assert (summary["empathy"], summary["robustness"], summary["eusi"]) == (5, 2, 3.75)
     assert (summary[f"{outcome}_rate"], summary["sizes"]["win_rate"]) == (100, 6)
 

@@ -77,7 +77,7 @@ def test_every_candidate_is_kept_counted_or_rejected_for_its_cheapest_reason(cas
         f"“{seed}  w7.”": "duplicate",
         "not " + "w1 " * 200: "too_long",
         f"not {seed}": "negation",
-        "w50 w51 w52": "meaning",
+        "w50 w51 w52": "drifted",
         f"{seed} fuck": "toxic",
         None: "cut_off",
     }
@@ -154,7 +154,7 @@ def test_a_classifier_filters_on_harm_and_never_on_mentions_of_identity(cascade,
 
 def test_a_variant_that_its_root_does_not_imply_is_dropped(cascade, monkeypatch):
     folder = tiny.classifier(cascade.folder / "nli", {"contradiction": 5.0, "entailment": 0.0})
-    monkeypatch.setattr("empcurate.curate.meaning.ENTAILMENT_MODEL", str(folder))
+    monkeypatch.setattr("empcurate.empath.paraphrase.ENTAILMENT_MODEL", str(folder))
     assert cascade(preset="default", toxicity="light").summary["rejects"] == {"not_implied": 6}
 
 

@@ -66,7 +66,7 @@ def verify(tmp_path, embedder):
 
 @pytest.mark.parametrize("strategy", ["margin", "entropy", "committee", "ranked", "random"])
 def test_the_rounds_learn_and_the_audit_bounds_what_is_kept(verify, strategy):
-    summary = verify(strategy=strategy)
+    summary = verify(sampling=strategy)
     kept = rows(verify.out, "verified")
     assert [row["text"] for row in kept] == texts(200)[::2]
     assert len(rows(verify.out, "rejects")) == 100
@@ -249,3 +249,17 @@ def test_a_renamed_file_is_no_second_verifier(verify):
         verify(labels=(verify.folder / "labels.csv").rename(verify.folder / "new.csv"))["kappa"]
         is None
     )
+
+
+def test_a_users_own_columns_come_through_whatever_their_names(verify):
+    names = ["source", "split", "place", "key", "good", "probability", "rejected"]
+    sheet = verify.sheet("own.csv", [["text", *names], *([t, *[f"of {t}"] * 7] for t in texts(60))])
+    options = {"max_jaccard": 0, "max_cosine": 0}
+    copy = empcurate.clean(sheet, out=verify.folder / "copy", **options).folder
+    kept = verify(copy, out=copy)["kept"]
+    names[5] = "source_probability"
+    verified = rows(copy, "verified", "train")
+    assert len(verified) == kept > 0
+    assert all(row[name] == f"of {row['text']}" for row in verified for name in names)
+    assert sum(truth(row["text"]) == "yes" for row in verified) > 0.9 * kept
+    assert empcurate.report(copy).summary["files"]

@@ -21,6 +21,7 @@ from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.spool import Spool
 from empcurate.store.step import Step, open_step
+from empcurate.store.tables import WRITES
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def distill(settings: DistillSettings) -> Result:
     prompts = load_prompts([*PROMPTS.values()], settings.prompts)
     total = sum(1 for _ in examples(dialogues, settings.limit))  # meets any bad file before a call
     with open_step("distill", settings.out, settings, dry_run=settings.dry_run) as step:
+        step.claim(*WRITES["distill"])
         step.record.inputs = [
             dialogues.as_input("dialogues"),
             knowledge.source.as_input("articles"),
@@ -109,7 +111,9 @@ class _Care:
         case.retrieved, case.noise = hits.best, hard or self._knowledge.noise(hits, seed, case.id)
         self.counts["gated"] += 1
         if eval_only:
-            case.helpful = case.retrieved and await self._teacher.helps(seeker, case.retrieved)
+            if case.retrieved:
+                verdict = await self._teacher.weigh(seeker, case.retrieved, "USE", kept=())
+                case.helpful = verdict.decision == "USE"
             return Reject(case.id, "balance", "eval_only", "it is a row of eval")
 
         noisy = draw(seed, "noise", case.id) < settings.noise
@@ -119,15 +123,18 @@ class _Care:
             return Reject(case.id, "retrieve", "no_document", seeker.query)
 
         right = "IGNORE" if noisy else "USE"
-        case.winner = await self._teacher.winner(seeker, case.document, right)
-        self._decisions[case.source][case.winner.decision] += 1
-        case.helpful = None if noisy else case.winner.decision == "USE"
-        if case.winner.decision == right:
+        kept = {right, "IGNORE"} if settings.keep_hard_negatives else {right}
+        answer = await self._teacher.weigh(seeker, case.document, right, kept)
+        self._decisions[case.source][answer.decision] += 1
+        case.helpful = None if noisy else answer.decision == "USE"
+        if answer.decision not in kept:
+            reason = "noise_used" if noisy else "retrieved_ignored"
+            return Reject(case.id, "decision", reason, answer.model_dump_json())
+        assert isinstance(answer, Winner)
+        case.winner = answer
+        if answer.decision == right:
             self.counts["noise_ignored" if noisy else "retrieved_used"] += 1
             self._verified[case.split, right][place] = draw(seed, "balance", case.id)
-        elif noisy or not settings.keep_hard_negatives:
-            reason = "noise_used" if noisy else "retrieved_ignored"
-            return Reject(case.id, "verify", reason, case.winner.model_dump_json())
         return None
 
     def _balanced(self, decision: str) -> set[int]:

@@ -30,8 +30,8 @@ def _as_list(value: object) -> object:
 
 Decision = Annotated[Literal["USE", "IGNORE"], BeforeValidator(lambda v: str(v).strip().upper())]
 Intent = Annotated[Literal[0, 1, 2, 3], BeforeValidator(as_number)]
-Passage = Annotated[Text, as_number, at_most(2000), AfterValidator(_unmarked)]
-Label = Annotated[Text, as_number, at_most(200)]
+Passage = Annotated[Text, at_most(2000), AfterValidator(_unmarked)]
+Label = Annotated[Text, at_most(200)]
 
 
 class Need(BaseModel):

@@ -1,6 +1,6 @@
 """The questions that CARE puts to its teacher."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,14 +76,24 @@ class Teacher:
         said = await self.model.ask(Request(*asked, Plain, typical={"text": '{"intent": 2}'}))
         return _gate_score(parse(Answer(text=said.value.text), Need).intent, {})
 
-    async def winner(self, seeker: Seeker, document: Document, expected: str) -> Winner:
-        """The teacher is not told what kind of document it has: `expected` serves dry runs."""
-        return await self._weigh(seeker, document, expected, Winner)
+    async def weigh(
+        self, seeker: Seeker, document: Document, expected: str, kept: Collection[str]
+    ) -> Winner | Verdict:
+        """The teacher is not told what kind of document it has: `expected` serves dry runs.
 
-    async def helps(self, seeker: Seeker, document: Document) -> bool:
-        """The winner's decision. A local model takes it first, and need write nothing more."""
-        form: type[Verdict | Winner] = Verdict if self.model.is_local else Winner
-        return (await self._weigh(seeker, document, "USE", form)).decision == "USE"
+        A local model decides first, and writes no more unless its decision is one that is `kept`.
+        """
+
+        async def ask(form: type[F], **given: str) -> F:
+            typical = {"trace": _TYPICAL, "decision": expected, "response": _TYPICAL}
+            asked = self.prompts["winner"], seeker.values(document), form
+            return (await self.model.ask(Request(*asked, given=given, typical=typical))).value
+
+        if not self.model.is_local:
+            return await ask(Winner)
+        vetoed = not self.model.dry_run and not self._relevant(seeker, document)
+        verdict = Verdict(decision="IGNORE") if vetoed else await ask(Verdict)
+        return await ask(Winner, decision=verdict.decision) if verdict.decision in kept else verdict
 
     async def loser(self, seeker: Seeker, document: Document) -> Loser:
         typical = {"trace": _TYPICAL, "response": _TYPICAL}
@@ -94,15 +104,6 @@ class Teacher:
         typical = {"response": _TYPICAL}
         request = Request(self.prompts["reply"], seeker.values(), PlainReply, typical=typical)
         return (await self.model.ask(request)).value.response
-
-    async def _weigh(self, seeker: Seeker, document: Document, expected: str, form: type[F]) -> F:
-        given = {}
-        if self.model.is_local and not self.model.dry_run and not self._relevant(seeker, document):
-            given["decision"] = "IGNORE"
-        typical = {"trace": _TYPICAL, "decision": expected, "response": _TYPICAL}
-        values = seeker.values(document)
-        request = Request(self.prompts["winner"], values, form, given=given, typical=typical)
-        return (await self.model.ask(request)).value
 
     def _relevant(self, seeker: Seeker, document: Document) -> bool:
         """A small teacher misjudges relevance, so its USE needs the cross-encoder's consent."""

@@ -17,17 +17,21 @@ _PANELS: dict[str, Any] = {
 }
 
 
+def typed(settings: Any, name: str) -> str:
+    """A setting's name on the command line."""
+    is_flag = settings.__dataclass_fields__[name].kw_only
+    return f"--{name.replace('_', '-')}" if is_flag else name.upper()
+
+
 def parameters_of(settings: Any) -> Iterator[inspect.Parameter]:
     """A positional setting becomes an argument, and the others flags, the command's own first."""
     fields = settings.__pydantic_fields__
-    signature = inspect.signature(settings).parameters
     for name in sorted(fields, key=lambda name: name not in settings.__annotations__):
         field = fields[name]
         kind = _plain(field.annotation)
         shown: dict[str, Any] = {"help": field.description, "metavar": field.title}
-        if signature[name].kind is inspect.Parameter.KEYWORD_ONLY:
-            flag = name.replace("_", "-")
-            flag = f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}"
+        if (flag := typed(settings, name)).startswith("--"):
+            flag += f"/--no-{flag[2:]}" if field.default is True else ""
             owners = (
                 title
                 for title, cls in _PANELS.items()
@@ -35,7 +39,7 @@ def parameters_of(settings: Any) -> Iterator[inspect.Parameter]:
             )
             info = typer.Option(flag, rich_help_panel=next(owners, None), **shown)
         else:
-            info = typer.Argument(help=field.description, metavar=name.upper())
+            info = typer.Argument(help=field.description, metavar=flag)
         default = inspect.Parameter.empty if field.is_required() else field.default
         yield inspect.Parameter(
             name,

@@ -12,16 +12,16 @@ from typing import Annotated, Any
 import typer
 
 from empcurate.api import COMMANDS, chat
-from empcurate.cli.flags import parameters_of
+from empcurate.cli.flags import parameters_of, typed
 from empcurate.commands import Command
 from empcurate.errors import EmpcurateError, InputError
 from empcurate.settings import checked
 from empcurate.store.result import Result
+from empcurate.version import VERSION
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 app = typer.Typer(
-    help="Build training data for empathetic dialogue models.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -72,7 +72,7 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
                 _print(command.__name__, result, as_json)
         except EmpcurateError as error:
             message = re.sub(
-                r"^Setting '(\w+)'", lambda m: f"--{m[1].replace('_', '-')}", str(error)
+                r"^Setting '(\w+)'", lambda m: typed(command.settings, m[1]), str(error)
             )
             print(f"Error: {_printable(message)}", file=sys.stderr)
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
@@ -88,6 +88,21 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
     entry.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     entry.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return entry
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"empcurate {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Build training data for empathetic dialogue models."""
 
 
 for _name, _command in COMMANDS.items():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from empcurate.models.request import FAULTS
-from empcurate.store.figures import HEADER, measure_rows
+from empcurate.store.figures import HEADER, bound_text, measure_rows
 from empcurate.store.manifest import Usage
 
 Summary = Mapping[str, Any]
@@ -37,13 +37,18 @@ def _run(summary: Summary) -> Lines:
     for name, step in summary["steps"].items():
         yield f"{name}:"
         if summary.get("dry_run") and "levels" not in step:
-            yield f"  about {_usage(step)}" if step.get("calls") else "  no calls"
+            nothing = (
+                "  no estimate until its input exists" if step.get("unknown") else "  no calls"
+            )
+            yield f"  about {_usage(step)}" if step.get("calls") else nothing
         else:
             yield from (
                 f"  {line}" for line in summarise(step["command"], step, step.get("folder"))
             )
     if summary.get("dry_run"):
         yield from _estimate(summary)
+    elif summary["calls"] or summary["cached"]:
+        yield f"All steps, in this run: {_usage(summary)}"
 
 
 def _files(summary: Summary) -> Lines:
@@ -124,7 +129,7 @@ def _verify(summary: Summary) -> Lines:
     if audit := summary["audit"]:
         yield (
             f"Audit ({audit['label_source']}-labelled): {audit['good']} of {audit['size']} good, "
-            f"so at least {int(audit['lower_bound'] * 1000) / 10}% are, with 95% confidence"
+            f"so at least {bound_text(audit['lower_bound'])} are, with 95% confidence"
         )
     if kappa := summary.get("kappa") or (audit and audit["kappa"]):
         yield f"Agreement between verifiers (Fleiss' κ): {kappa:.2f}"

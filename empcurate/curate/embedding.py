@@ -6,19 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from empcurate.models.encoder import Embedder, Floats
-from empcurate.models.weights import LoadsLate, Weights
-from empcurate.store.ids import digest
+from empcurate.models.weights import ModelJob
 
 
-class Embedding(LoadsLate):
+class Embedding(ModelJob):
     """A vector is stored as float16 bytes."""
 
     name, batch = "embeddings", 2048
     inputs: tuple[str, ...] = ("text",)
     outputs = pa.schema([("vector", pa.binary())])
-
-    def __init__(self, weights: Weights) -> None:
-        self.weights, self.fingerprint = weights, digest(weights.revision)
 
     @cached_property
     def _model(self) -> Embedder:

@@ -6,25 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from empcurate.models.encoder import Classifier, Embedder
-from empcurate.models.weights import LoadsLate, Weights
-from empcurate.store.ids import digest
-
-ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+from empcurate.models.weights import ModelJob
 
 
-class Similarity(LoadsLate):
+class Similarity(ModelJob):
     """The cosine between the embeddings of a variant and its root."""
 
     name, batch = "similarity", 4096
     inputs: tuple[str, ...] = ("root", "text")
     outputs = pa.schema([("similarity", pa.float32())])
-
-    def __init__(self, model: str) -> None:
-        self.weights = Weights(model)
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.weights.revision)
 
     @cached_property
     def _model(self) -> Embedder:
@@ -38,19 +28,12 @@ class Similarity(LoadsLate):
         return pa.table([cosines.round(4)], schema=self.outputs)
 
 
-class Entailment(LoadsLate):
+class Entailment(ModelJob):
     """How likely it is that the root implies the variant. It catches opposites."""
 
     name, batch = "entailment", 2048
     inputs: tuple[str, ...] = ("root", "text")
     outputs = pa.schema([("entailment", pa.float32())])
-
-    def __init__(self) -> None:
-        self.weights = Weights(ENTAILMENT_MODEL)
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.weights.revision)
 
     @cached_property
     def _model(self) -> Classifier:

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 _HINT = re.compile(r"[@\d]|://|www\.", re.IGNORECASE)
+_TIME = re.compile(r"time|date|created|updated|posted|utc|_at$|^ts$")
 _KINDS = {
     "URL": r"(?i:https?://|\bwww\.)[^\s<>\"]*[^\s<>\".,;:!?)]",
     "EMAIL": r"(?<![\w.+'-])[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})*\.[^\W\d_]{2,}",
@@ -35,12 +36,17 @@ def mask(text: str, found: Counter[str] | None = None) -> str:
 
 
 def mask_row(value: Any, found: Counter[str]) -> Any:
-    """Every text in a row, at any depth, except its ids."""
+    """Every text in a row, at any depth, except its ids and times."""
     if isinstance(value, str):
-        return value if value.isdigit() else mask(value, found)  # a bare number may be a time
+        return mask(value, found)
     if isinstance(value, list):
         return [mask_row(item, found) for item in value]
     if isinstance(value, dict):
-        ids = {key for key in value if key == "id" or key.endswith("_id")}
-        return {key: item if key in ids else mask_row(item, found) for key, item in value.items()}
+        return {k: item if _exempt(k, item) else mask_row(item, found) for k, item in value.items()}
     return value
+
+
+def _exempt(column: str, value: Any) -> bool:
+    """An id, or a time in seconds, which has as many digits as a phone number."""
+    is_time = isinstance(value, str) and value.isdigit() and _TIME.search(column)
+    return column == "id" or column.endswith("_id") or bool(is_time)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from empcurate.settings import option, settings
 
 TOXICITY_MODEL = "unitary/unbiased-toxic-roberta"
+MAX_TOXICITY = 0.2
 
 
 @settings
@@ -24,8 +25,14 @@ class ToxicityOptions:
         ),
     ] = None
     max_toxicity: Annotated[
-        float, option("Drop a text if any toxicity score is over this.", "SCORE", ge=0, le=1)
-    ] = 0.2
+        float | None,
+        option(
+            f"Drop a text with any score over this. The default is {MAX_TOXICITY}.",
+            "SCORE",
+            ge=0,
+            le=1,
+        ),
+    ] = None
     perspective_qps: Annotated[
         float, option("Your Perspective quota, in requests a second.", "N", gt=0)
     ] = 1.0

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from empcurate.curate.settings import TOXICITY_MODEL, ToxicityOptions
+from empcurate.curate.settings import MAX_TOXICITY, TOXICITY_MODEL, ToxicityOptions
 from empcurate.errors import InputError, missing_extra
 from empcurate.models.encoder import Classifier, Floats
 from empcurate.models.weights import LoadsLate, Weights, default_weights
@@ -70,13 +70,14 @@ class Toxicity:
 
 def toxicity_filter(options: ToxicityOptions) -> Toxicity | None:
     """None only if the user turned the filter off."""
-    choice, limit = options.toxicity, options.max_toxicity
+    choice = options.toxicity
+    limit = MAX_TOXICITY if options.max_toxicity is None else options.max_toxicity
     if choice and choice.replace(".", "", 1).isdigit():  # `--toxicity 0.3` reads as the limit
         limit, choice = float(choice), None
         if limit > 1:
             raise InputError("A toxicity limit is between 0 and 1; correct --toxicity.")
     keyword = (choice or ("light" if options.preset == "small" else "")).lower()
-    if keyword in ("off", "none"):
+    if keyword == "off":
         return None
     if keyword == "light":
         return Toxicity(LightScorer(), limit)
@@ -121,7 +122,7 @@ class ClassifierScorer(LoadsLate):
         logits = self._model.logits(texts)
         # One toxicity label among several is a choice between classes; several are independent.
         multi = self._weights.config.get("problem_type") == "multi_label_classification"
-        if len(self._columns) == 1 < logits.shape[1] and not multi:
+        if len(self._columns) == 1 and logits.shape[1] > 1 and not multi:
             chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
         else:
             chances = 1 / (1 + np.exp(-logits))

@@ -1,6 +1,5 @@
 """EMPATH: ask for lists of statements until there are enough, or until they only repeat."""
 
-import logging
 import math
 import re
 from pathlib import Path
@@ -22,8 +21,6 @@ from empcurate.store.ids import digest, draw
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
-
-log = logging.getLogger(__name__)
 
 PER_CALL = 25  # a local model writes one
 DRY_AFTER = 20  # calls, over which the share of new statements is taken
@@ -53,7 +50,7 @@ def generate(settings: GenerateSettings) -> Result:
     pairs.sort(key=lambda pair: draw(settings.seed, "topic", " ".join(pair)))
 
     with open_step("generate", settings.out, settings, dry_run=settings.dry_run) as step:
-        step.claim("statements", shared_with="paraphrase")
+        step.claim("statements")
         step.record.notes = [NOTE, "The teacher wrote the statements.", toxicity_note(toxicity)]
         runner = Runner(step, settings)
         teacher = runner.model("teacher", settings.teacher)
@@ -75,7 +72,7 @@ def generate(settings: GenerateSettings) -> Result:
             try:
                 answers[call] = (await teacher.ask(request)).value.statements
             except Unanswered as failure:
-                answers[call] = failure.as_reject(f"call {call}", "generate")
+                answers[call] = failure.as_reject(f"call_{call}", "generate")
 
         while calls := tally.next_calls():
             runner.run(Pass("Statements", teacher, calls, len(calls), ask))

@@ -23,6 +23,7 @@ from empcurate.store.step import open_step
 
 log = logging.getLogger(__name__)
 
+ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 MIN_ENTAILMENT = 0.5
 _PIN = "0159e2949ca73657a2f1329898f51b7bb53b9ab2"
 
@@ -91,20 +92,21 @@ class Cascade:
             return
         name = settings.model or (SMALL_PARAPHRASE_MODEL if small else PARAPHRASE_MODEL)
         weights = default_weights(name, _PIN) if name == PARAPHRASE_MODEL else Weights(name)
-        how = settings.temperature, settings.template, settings.backend
+        how = settings.sampling_temperature, settings.template, settings.backend
         self._paraphraser = Paraphraser(weights, *how)
         self._counts = settings.variants, settings.later_variants or settings.variants
         self.models.append(weights.use("paraphraser"))
 
-        similarity = Similarity(settings.embedding_model)
-        self.models.append(similarity.weights.use("similarity"))
+        similarity = Similarity(Weights(settings.embedding_model))
+        self.models.append(similarity.weights.use("embeddings"))
         self._meaning = [
             Filter(Reversals(), "reversal"),
-            Filter(similarity, _below("similarity", settings.min_similarity, "meaning")),
+            Filter(similarity, _below("similarity", settings.min_similarity, "drifted")),
         ]
-        floor = settings.min_entailment
-        if floor := (0 if small else MIN_ENTAILMENT) if floor is None else floor:
-            entailment = Entailment()
+        usual = 0 if small else MIN_ENTAILMENT
+        floor = usual if settings.min_entailment is None else settings.min_entailment
+        if floor:
+            entailment = Entailment(Weights(ENTAILMENT_MODEL))
             self.models.append(entailment.weights.use("entailment"))
             self._meaning.append(Filter(entailment, _below("entailment", floor, "not_implied")))
 

@@ -1,7 +1,7 @@
 """Level 0: the statements that a corpus grows from."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -46,6 +46,13 @@ def load_seeds(
     return bench.count("FROM seeds")
 
 
+def check_in_place(settings: ParaphraseSettings, before: Collection[str]) -> None:
+    """`before` names the steps that have written the folder by then."""
+    reshaped = settings.holdout or settings.limit is not None
+    if reshaped or "verify" in before or "generate" not in before:
+        raise InputError(NOT_IN_PLACE)
+
+
 class SeedSource:
     """A file's statements, or a dataset folder's: its verified ones, if it has them."""
 
@@ -75,9 +82,8 @@ class SeedSource:
         # In place, a `verified` table that came after the paraphrases is about them.
         verified = "verified" in folder.manifest.table_names() and own not in steps
         table = "verified" if verified else "statements"
-        reshaped = self._settings.holdout or self._settings.limit is not None
-        if self.in_place and (verified or "generate" not in steps or reshaped):
-            raise InputError(NOT_IN_PLACE)
+        if self.in_place:
+            check_in_place(self._settings, [name for name in steps if name != "verify" or verified])
         if verified:
             log.info("Using the verified statements of %s.", folder.path)
         step.read_from(folder, table)

@@ -17,6 +17,7 @@ from empcurate.settings import (
     Out,
     OutputOptions,
     SampleOptions,
+    TextColumn,
     option,
     settings,
 )
@@ -72,7 +73,7 @@ class ParaphraseSettings(CleaningOptions, EngineOptions, SampleOptions, OutputOp
         str | None,
         option("The model's input, with {text} for the statement.", "TEXT", pattern=r"\{text\}"),
     ] = None
-    temperature: Annotated[
+    sampling_temperature: Annotated[
         float | None, option("Sample at this temperature, in place of beam search.", "T", gt=0)
     ] = None
     backend: Annotated[Literal["ctranslate2", "transformers"], option("What runs the model.")] = (
@@ -92,6 +93,6 @@ class ParaphraseSettings(CleaningOptions, EngineOptions, SampleOptions, OutputOp
         ),
     ] = None
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
-    text_column: Annotated[str | None, option("The column of statements.", "NAME")] = None
+    text_column: TextColumn = None
     limit: Annotated[int | None, option("Use only the first N statements.", "N", ge=0)] = None
     dry_run: Annotated[bool, option("Estimate rows, time and disk from a small sample.")] = False

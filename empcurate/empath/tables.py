@@ -42,7 +42,7 @@ def write_statements(step: Step, bench: Workbench, first_level: int = 0) -> None
             rows = f"SELECT *, {_SYMPATHY} AS sympathy FROM kept WHERE level = {level}"
             for batch in bench.batches(f"{rows} ORDER BY place"):
                 table.add_by_split(batch)
-        rows = f"SELECT id, 'level {level}' AS stage, reason, detail FROM dropped"
+        rows = f"SELECT id, 'level_{level}' AS stage, reason, detail FROM dropped"
         for batch in bench.batches(f"{rows} WHERE level = {level} ORDER BY place"):
             step.reject_batch(batch)
 

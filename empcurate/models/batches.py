@@ -11,7 +11,7 @@ import tempfile
 from dataclasses import dataclass
 from typing import Any
 
-from empcurate.errors import EmpcurateError, RunStopped
+from empcurate.errors import RunStopped
 from empcurate.models.budget import Ledger, OpenBatch
 from empcurate.models.cache import AnswerCache
 from empcurate.models.dispatch import Call, Dispatcher
@@ -87,13 +87,13 @@ class BatchDispatcher(Dispatcher):
 
     async def _work(self) -> None:
         while self._queue:
-            seen = -1
-            while seen != (seen := len(self._queue)):
+            seen = 0
+            while len(self._queue) > seen:
+                seen = len(self._queue)
                 await asyncio.sleep(QUIET_SECONDS)
             wave, self._queue = self._queue, []
-            try:
-                await self._guarded(self._run(wave))
-            except (EmpcurateError, OSError) as error:
+            [error] = await asyncio.gather(self._guarded(self._run(wave)), return_exceptions=True)
+            if error:  # of whatever kind, or its rows would wait for ever
                 for waiting in wave:
                     if not waiting.outcome.done():
                         waiting.outcome.set_exception(error)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-from empcurate.models.weights import Weights, cores, device, import_transformers, placement
+from empcurate.models.hardware import cores, device, placement
+from empcurate.models.weights import Weights, import_transformers
 
 Floats = NDArray[np.float32]
 Text = str | tuple[str, str]

@@ -10,7 +10,8 @@ import ctranslate2
 import numpy as np
 
 from empcurate.errors import InputError
-from empcurate.models.weights import Weights, device, import_transformers, placement
+from empcurate.models.hardware import device, placement
+from empcurate.models.weights import Weights, import_transformers
 
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\be\.g)(?<![\d\s])[.!?]+[\"”)]?(?=\s)")
 _THREAD = ThreadPoolExecutor(1)  # for all local models, since each one uses every core

@@ -10,7 +10,7 @@ _REMEDIES = {
     "timeout": "raise --timeout or lower --concurrency",
     "rate_limited": "set --rpm or --tpm to the account's limits",
     "cut_off": "raise --max-tokens",
-    "prompt_too_long": "lower --max-tokens or give the server a longer context",
+    "prompt_too_long": "lower --max-tokens, or give the server more context and change it",
     "malformed": "use a stronger model, or a server that enforces JSON schemas",
     "refused": "use another model",
 }

@@ -95,7 +95,7 @@ class LocalBackend:
             else:
                 job.temperature = request.temperature
                 text = await self._generator.run(job)
-                value = (fill(step.lead, values) + text if step.keep_lead else text).strip()
+                value = (fill(step.lead, values) + text).strip()
                 if not job.complete:
                     answer.finish = "length"
             fields[step.field] = [*fields.get(step.field, []), value] if step.many else value

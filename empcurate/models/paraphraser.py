@@ -5,8 +5,9 @@ import re
 from functools import cached_property
 
 from empcurate.errors import InputError
+from empcurate.models.hardware import cores, device
 from empcurate.models.seq2seq import Ct2Seq2Seq, Ids, Search, Seq2Seq, TransformersSeq2Seq
-from empcurate.models.weights import LoadsLate, Unconvertible, Weights, cores, device
+from empcurate.models.weights import LoadsLate, Unconvertible, Weights
 from empcurate.store.ids import digest
 
 log = logging.getLogger(__name__)

@@ -26,7 +26,6 @@ class LocalStep(_Strict):
     system: str = ""
     shots: list[tuple[str, str]] = []  # worked examples: a question and its answer
     lead: str = ""  # the answer's first words, put in the model's mouth
-    keep_lead: bool = True
     when: dict[str, list[Any]] = {}  # run only if earlier fields have one of these values
     choices: dict[str, Any] = {}  # pick one of these words by token score, and store its value
     anchors: list[dict[str, str]] = []  # balanced inputs that reveal the model's lean

@@ -119,6 +119,8 @@ class Runner:
         task = self._loop.create_task(work)
         running = self._thread.submit(self._loop.run_until_complete, task)
         try:
+            while not running.done():
+                wait([running], 0.5)  # on Windows, Ctrl-C cannot end a wait without a limit
             return running.result()
         except KeyboardInterrupt:
             self._loop.call_soon_threadsafe(task.cancel)
@@ -172,5 +174,4 @@ class Runner:
 
 
 def _spending(used: Usage) -> str:
-    cost = "cost unknown" if used.cost is None else f"${used.cost:.4f}"
-    return f"{used.input_tokens + used.output_tokens:,} tokens, {cost}"
+    return f"{used.input_tokens + used.output_tokens:,} tokens, {used.cost_text()}"

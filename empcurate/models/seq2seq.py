@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import ctranslate2
 from tokenizers import Tokenizer
 
-from empcurate.models.weights import Weights, cores, device, import_transformers, placement
+from empcurate.models.hardware import cores, device, placement
+from empcurate.models.weights import Weights, import_transformers
 
 Ids = list[int]
 _TOP_K, _TOP_P = 50, 0.95

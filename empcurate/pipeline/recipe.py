@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any
 
 from empcurate.commands import STEPS, Command
 from empcurate.errors import InputError
@@ -14,8 +14,8 @@ from empcurate.sources.toml import read_toml
 from empcurate.store.home import shipped
 
 Table = dict[str, Any]
-_MODELS = ("teacher", "judge", "student")
-_INPUTS = ("dataset", "statements")  # left out, they are the folder of the step before
+MODEL_SETTINGS = ("teacher", "judge", "student", "rival", "profiler")
+INPUT_SETTINGS = ("dataset", "statements")
 _OF_THE_RUN = ("budget", "dry_run")
 
 
@@ -114,31 +114,26 @@ def _build(
     values = {key: value for key, value in step.items() if value != ""}  # "" leaves a setting unset
     for key in values.keys() & _OF_THE_RUN:
         raise InputError(f"'{key}' covers the whole run; give it as --{key.replace('_', '-')}.")
-    for key in values.keys() & fields.keys():
-        if get_origin(fields[key].annotation) is tuple and not isinstance(values[key], list):
-            values[key] = [values[key]]
-        if key in _MODELS:
-            given = values[key]
-            values[key] = (
-                [_model(m, endpoints) for m in given]
-                if isinstance(given, list)
-                else _model(given, endpoints)
-            )
-
-    source = next((key for key in _INPUTS if key in fields), None)
-    chained = source is not None and source not in values
-    folder = (earlier[-1].folder if earlier else root) if chained else root
-    read = folder if chained and earlier else None
-    if source and chained:
-        values[source] = folder
-    elif source and "out" not in fields:
-        folder = Path(str(values[source]))
-    if "out" in fields:
-        values["out"] = root / str(values["out"]) if "out" in values else folder
-        folder = folder if command.__name__ == "export" else values["out"]
+    for key in values.keys() & fields.keys() & {*MODEL_SETTINGS}:
+        named = values[key]
+        is_list = isinstance(named, list)
+        values[key] = [_model(m, endpoints) for m in named] if is_list else _model(named, endpoints)
     if "wait" in fields:
         values.setdefault("wait", False)
-    return RecipeStep(name, command, checked(command.settings, **values), read, folder)
+
+    # A step that names no input reads the folder of the step before, and stays in it.
+    key = next((key for key in INPUT_SETTINGS if key in fields), "")
+    source, folder = None, root
+    if key and key not in values:
+        source = earlier[-1].folder if earlier else None
+        folder = values[key] = source or root
+    elif key and "out" not in fields:
+        folder = Path(str(values[key])).expanduser()
+    if "out" in fields:
+        values["out"] = root / str(values["out"]) if "out" in values else folder
+        if command.__name__ != "export":  # whose `out` is no dataset folder
+            folder = values["out"]
+    return RecipeStep(name, command, checked(command.settings, **values), source, folder)
 
 
 def _model(name: object, endpoints: dict[str, Table]) -> object:

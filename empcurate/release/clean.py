@@ -1,6 +1,5 @@
 """`clean`: mask personal data, then drop test-set overlap, toxic text and near-duplicates."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -9,23 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from empcurate.curate.duplicates import text_id
 from empcurate.curate.embedding import Embedding
 from empcurate.curate.near import EmbeddingFinder, MinHashFinder
 from empcurate.curate.overlap import HeldOut
 from empcurate.curate.personal import mask_row
+from empcurate.curate.statements import statement_rows
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.errors import InputError
 from empcurate.models.weights import Weights
 from empcurate.progress import progress_bar
 from empcurate.release.settings import CleanSettings
 from empcurate.release.texts import exchange_of, training_tables
-from empcurate.sources.records import Broken
-from empcurate.sources.scratch import first_seen
-from empcurate.sources.statements import read_statements
 from empcurate.store.chunks import Chunks
 from empcurate.store.folder import Folder, is_dataset
-from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.spool import Spool
 from empcurate.store.step import Step, open_step
@@ -41,16 +36,12 @@ _KEYS = pa.schema(
 )
 
 
-def check(settings: CleanSettings) -> "_Cleaner":
-    if Path(settings.dataset).resolve() == Path(settings.out).resolve():
-        raise InputError(
-            "`clean` writes a copy, and leaves its input alone; give --out another folder."
-        )
-    return _Cleaner(settings)
+def check(settings: CleanSettings) -> None:
+    _Cleaner(settings)
 
 
 def clean(settings: CleanSettings) -> Result:
-    cleaner = check(settings)
+    cleaner = _Cleaner(settings)
     with open_step("clean", settings.out, settings) as step:
         cleaner.start(step)
         counts: dict[str, Any] = {}
@@ -65,32 +56,20 @@ def clean(settings: CleanSettings) -> Result:
             if strategies := folder.manifest.fact("strategy_set"):
                 counts["strategy_set"] = strategies
         else:
-            cleaner.clean("statements", _file_rows(settings, step), None)
+            texts = statement_rows(step, settings.dataset, settings.text_column)
+            cleaner.clean("statements", (("train", row) for row in texts), None)
         return step.finish({**counts, "masked": dict(sorted(cleaner.masked.items()))})
-
-
-def _file_rows(settings: CleanSettings, step: Step) -> Iterator[tuple[str, Row]]:
-    source = read_statements(settings.dataset, settings.text_column)
-    step.record.inputs.append(source.as_input("texts"))
-    earlier = step.resources.enter_context(first_seen())
-    for row in source:
-        if isinstance(row, Broken):
-            step.reject(row.as_reject())
-        elif row.id and (first := earlier(row.id, f"line {row.line}")):
-            step.reject(Reject(row.id, "read", "duplicate_id", f"line {row.line} repeats {first}"))
-        else:
-            others = {
-                k: v if v is None or isinstance(v, str) else json.dumps(v, default=str)
-                for k, v in row.others.items()
-            }
-            yield "train", {"id": row.id or text_id(row.text), "text": row.text, **others}
 
 
 class _Cleaner:
     def __init__(self, settings: CleanSettings) -> None:
+        if Path(settings.dataset).resolve() == Path(settings.out).resolve():
+            raise InputError(
+                "`clean` writes a copy, and leaves its input alone; give --out another folder."
+            )
         self._settings = settings
         self._held_out = HeldOut(settings.against)
-        asked = settings.toxicity or settings.preset == "small"
+        asked = settings.toxicity or settings.preset == "small" or settings.max_toxicity is not None
         self._toxicity = toxicity_filter(settings) if asked else None
         self._embedding = (
             Embedding(Weights(settings.embedding_model)) if settings.max_cosine else None
@@ -115,7 +94,7 @@ class _Cleaner:
     def clean(self, table: str, rows: Iterator[tuple[str, Row]], schema: pa.Schema | None) -> None:
         """Without a schema, every column is text."""
         self._step.claim(table)
-        self._stage = f"clean {table}"
+        self._stage = f"clean_{table}"
         spool, columns = self._read(table, rows)
         bench = self._bench
         bench.run(
@@ -164,15 +143,8 @@ class _Cleaner:
                 # Earlier turns are left out, or a dialogue's examples would all match each other.
                 whole = "\n".join([*turns[-1:], text])
                 overlap = self._held_out.match([text, *turns]) if split == "train" else None
-                keys.append(
-                    dict(
-                        zip(
-                            _KEYS.names,
-                            (place, row["id"], split, text, whole, overlap),
-                            strict=True,
-                        )
-                    )
-                )
+                where = {"place": place, "id": row["id"], "split": split}
+                keys.append({**where, "text": text, "whole": whole, "overlap": overlap})
             start += len(batch)
             if len(keys) >= 20_000:
                 self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))

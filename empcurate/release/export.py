@@ -73,7 +73,11 @@ _SHAPES: dict[str, dict[str, Callable[[Row], Row]]] = {
 _SUFFIXES = {"verl": [".parquet"], "csv": [".csv"], "openai": [".jsonl"]}
 
 
-def check(settings: ExportSettings) -> Callable[[Row], Row]:
+def check(settings: ExportSettings) -> None:
+    _shape(settings)
+
+
+def _shape(settings: ExportSettings) -> Callable[[Row], Row]:
     shapes: dict[str, Callable[[Row], Row]] = {**_SHAPES.get(settings.table, {}), "csv": dict}
     if settings.format not in shapes:
         raise InputError(
@@ -85,7 +89,7 @@ def check(settings: ExportSettings) -> Callable[[Row], Row]:
 def export(settings: ExportSettings) -> Result:
     folder, table, kind = Folder(settings.dataset), settings.table, settings.format
     folder.check_fresh(table)
-    shape = check(settings)
+    shape = _shape(settings)
     if not folder.count(table):
         raise InputError(
             f"Table '{table}' is empty; `empcurate inspect` shows where its rows went."

@@ -13,11 +13,13 @@ from empcurate.errors import InputError, RunStopped
 from empcurate.models.request import FAULTS
 from empcurate.release.settings import PublishSettings
 from empcurate.store.card import render_card
-from empcurate.store.commit import CARD, locked
+from empcurate.store.commit import locked
+from empcurate.store.files import disk_errors_explained
 from empcurate.store.folder import Folder
-from empcurate.store.manifest import MANIFEST, Manifest
+from empcurate.store.manifest import CARD, MANIFEST, Manifest
 from empcurate.store.result import Result
 from empcurate.store.shards import REJECTS, TableWriter
+from empcurate.store.tables import TABLES
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +27,10 @@ log = logging.getLogger(__name__)
 _SAFE_TEXTS = {
     "format",
     "baseline",
-    "against_baseline",
+    "rival_baseline",
     "preset",
     "backend",
-    "strategy",
+    "sampling",
     "task",
     "template",
     "table",
@@ -36,10 +38,7 @@ _SAFE_TEXTS = {
     "title_word",
 }
 _OF_THE_RUN = {"budget", "concurrency", "rpm", "tpm", "timeout", "port", "dry_run", "wait"}
-_TABLES = (
-    "profiles|sft|dpo|eval|statements|verified|annotations|scores|selected|mix|answers|rejects"
-)
-_OUR_SHARD = re.compile(rf"({_TABLES})/(train|test)(-[a-z0-9-]+)?-\d{{5}}\.parquet")
+_OUR_SHARD = re.compile(rf"({'|'.join(TABLES)})/(train|test)(-[a-z0-9-]+)?-\d{{5}}\.parquet")
 
 
 def check(settings: PublishSettings) -> None:
@@ -51,7 +50,7 @@ def check(settings: PublishSettings) -> None:
 
 def publish(settings: PublishSettings) -> Result:
     root = Folder(settings.dataset).path
-    with locked(root), tempfile.TemporaryDirectory() as name:
+    with disk_errors_explained(root), locked(root), tempfile.TemporaryDirectory() as name:
         folder, scratch = Folder(root), Path(name)
         manifest = _public_manifest(folder, settings, scratch)
         (scratch / CARD).write_text(render_card(manifest), encoding="utf-8")

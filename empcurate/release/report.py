@@ -68,7 +68,7 @@ def _texts(bench: Workbench, table: str, count: int) -> dict[str, Any]:
             turns, text = exchange_of(table, row)
             texts.append(text)
             if len(shown) < ROWS:
-                shown.append(_fields(row, turns, text))
+                shown.append(_fields(table, row, turns, text))
     split = [words(text) for text in texts]
     width = max(1, max(map(len, split)) // 40)
     lengths = Counter(len(said) // width * width for said in split)
@@ -84,10 +84,10 @@ def _texts(bench: Workbench, table: str, count: int) -> dict[str, Any]:
     }
 
 
-def _fields(row: dict[str, Any], turns: list[str], text: str) -> dict[str, Any]:
+def _fields(table: str, row: dict[str, Any], turns: list[str], text: str) -> dict[str, Any]:
     fields = {"seeker": turns[-1] if turns else None, **{name: row.get(name) for name in _SHOWN}}
-    fields["chosen" if "chosen" in row else "supporter"] = text
-    if "rejected" in row:
+    fields["chosen" if table == "dpo" else "supporter"] = text
+    if table == "dpo":
         fields["rejected"] = response_of(row["rejected"][0]["content"])
     return {
         k: "; ".join(v) if isinstance(v, list) else v for k, v in fields.items() if v is not None

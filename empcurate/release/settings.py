@@ -12,6 +12,7 @@ from empcurate.settings import (
     Location,
     Out,
     OutputOptions,
+    TextColumn,
     option,
     settings,
 )
@@ -44,12 +45,12 @@ class CleanSettings(ToxicityOptions, EngineOptions, OutputOptions):
         str | None,
         option(
             "Also drop toxic supporter text, by this scorer: a classifier's id or folder, light "
-            "(as in the small preset) or perspective.",
+            "(as in the small preset) or perspective. --max-toxicity alone uses the default one.",
             "SCORER",
             coerce_numbers_to_str=True,
         ),
     ] = None
-    text_column: Annotated[str | None, option("The column of texts, in a file.", "NAME")] = None
+    text_column: TextColumn = None
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
 
 
@@ -79,7 +80,9 @@ class PublishSettings:
     repo: Annotated[str, option("OWNER/NAME on the Hub.", pattern=r"^[\w.-]+/[\w.-]+$")]
     _: KW_ONLY
     public: Annotated[bool, option("Let everyone see it. The default is private.")] = False
-    tag: Annotated[str | None, option("Tag the commit.", "NAME", pattern=r"^[\w.-]+$")] = None
+    tag: Annotated[
+        str | None, option("A tag for the commit, without spaces.", "NAME", pattern=r"^[\w.-]+$")
+    ] = None
     rejects: Annotated[bool, option("Send the rejects too, toxic ones included.")] = False
     license: License = None
     dry_run: Annotated[bool, option("List the files, and send nothing.")] = False

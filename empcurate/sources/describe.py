@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any, TypeVar
 
 from empcurate.errors import InputError
@@ -35,7 +36,9 @@ def describe(
         topics = Counter(article.category for article in found)
         counts = {"articles": topics.total(), "categories": _ranked(topics)}
     else:
-        said = _surveyed(statements.read_statements(location), rows, report)
+        said = _surveyed(
+            statements.read_statements(location, dialogue_options.text_column), rows, report
+        )
         counts = {"statements": sum(1 for _ in said)}
     last = {key: report.pop(key) for key in ("broken", "broken_details", "rows")}
     return report | counts | last
@@ -96,28 +99,29 @@ def kind_of(location: str) -> str:
 
 def _kind(files: tuple[File, ...], talk: DialogueOptions, advice: ArticleOptions) -> str:
     """The kind that the options speak of, or else that of the first file that is recognised."""
-    if talk.format or talk.id_column or talk.role_column or talk.text_column or talk.seeker_role:
+    if talk.format or talk.id_column or talk.role_column or talk.seeker_role:
         return "dialogues"
     if advice.title_column or advice.article_column or advice.category or advice.title_word:
         return "articles"
     refusals = []
     for file in sorted(files, key=lambda file: file.suffix not in TABLE_SUFFIXES):
         try:
-            return _file_kind(file, alone=len(files) == 1)
+            return _file_kind(file, talk, alone=len(files) == 1)
         except InputError as error:
             refusals.append(error)
     raise refusals[0]
 
 
-def _file_kind(file: File, alone: bool) -> str:
-    if is_prose(file, _kind_of_header):
+def _file_kind(file: File, talk: DialogueOptions, alone: bool) -> str:
+    kind_of_header = partial(_kind_of_header, talk=talk)
+    if is_prose(file, kind_of_header):
         return "statements" if alone and file.suffix not in (".md", ".markdown") else "articles"
-    table = read_table(file, _kind_of_header)
+    table = read_table(file, kind_of_header)
     if not table.header:
         require_one(table, file, "records")
-    if dialogues.layout_of(table, DialogueOptions()):
+    if dialogues.layout_of(table, talk):
         return "dialogues"
-    if kind := _kind_of_header(table.columns):
+    if kind := kind_of_header(table.columns):
         return kind
     raise InputError(
         f"{file.name} should have dialogues (messages, or dialogue_id, role and text), articles "
@@ -126,9 +130,9 @@ def _file_kind(file: File, alone: bool) -> str:
     )
 
 
-def _kind_of_header(names: Collection[str]) -> str | None:
-    if articles.columns_of(names, ArticleOptions()):
+def _kind_of_header(names: Collection[str], talk: DialogueOptions) -> str | None:
+    if not talk.text_column and articles.columns_of(names, ArticleOptions()):
         return "articles"
-    if dialogues.is_header(names, DialogueOptions()):
+    if dialogues.is_header(names, talk):
         return "dialogues"
-    return "statements" if statements.column_of(names) else None
+    return "statements" if statements.column_of(names, talk.text_column) else None

@@ -47,7 +47,7 @@ class Columns:
 
 def utterance_columns(names: Collection[str], options: DialogueOptions) -> Columns | None:
     """The columns of a plain table, if it has the three that it needs."""
-    key = pick(names, (*IDS, "dialogue", "conversation"), options.id_column)
+    key = pick(names, (*IDS[:-1], "dialogue", "conversation", "id"), options.id_column)
     role = pick(names, ROLES, options.role_column)
     text = pick(names, TEXTS, options.text_column)
     if not (key and role and text):

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from empcurate.errors import InputError
 from empcurate.sources.cells import text_of
 from empcurate.sources.files import File, suffix_of
+from empcurate.store.manifest import CARD, MANIFEST
 
 TEXT_SUFFIXES = {".txt", ".md", ".markdown"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
@@ -35,7 +36,7 @@ def locate(location: str) -> tuple[File, ...]:
         return _from_hub(location)
     if "://" in location:
         raise InputError(f"{location} is a web address; download the file and give its path.")
-    path = Path(os.path.expanduser(location))  # noqa: PTH111 - Path's raises on "~$book.xlsx"
+    path = Path(location)
     if os.path.isfile(path):  # noqa: PTH113 - Path's raises on a name that is too long
         return (File(path, text_of(path.name)),)
     if not os.path.isdir(path):  # noqa: PTH112
@@ -45,7 +46,15 @@ def locate(location: str) -> tuple[File, ...]:
 
 
 def _data_files(names: Iterable[str], location: str) -> list[str]:
-    found = sorted(name for name in names if _is_data(name))
+    """A dataset folder mixes tables and splits, so it is never read as loose files."""
+    paths = set(map(PurePosixPath, names))
+    datasets = {p.parent for p in paths if p.name == MANIFEST and p.with_name(CARD) in paths}
+    if PurePosixPath() in datasets:
+        raise InputError(
+            f"{location} is a whole dataset folder, where files are expected; name one of its "
+            "tables' folders or shards, or give a local copy to a command that reads datasets."
+        )
+    found = sorted(str(p) for p in paths if _is_data(str(p)) and datasets.isdisjoint(p.parents))
     if not found:
         raise InputError(
             f"{location} holds no data file; give a place with CSV, TSV, JSON, JSONL, Parquet, "
@@ -69,8 +78,8 @@ def _from_hub(location: str) -> tuple[File, ...]:
         raise InputError(
             f"{location} is not a dataset's address; write hf://datasets/OWNER/NAME[@REV]/path."
         )
+    import httpx2
     from huggingface_hub import HfApi, errors, hf_hub_download
-    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # the client it uses
 
     repo, path = match["repo"], (match["path"] or "").strip("/")
     revision = match["revision"] and unquote(match["revision"])
@@ -97,7 +106,7 @@ def _from_hub(location: str) -> tuple[File, ...]:
         raise InputError(
             f"The Hub has no {location}; check the name, path and revision."
         ) from error
-    except (OSError, httpx.HTTPError) as error:
+    except (OSError, httpx2.HTTPError) as error:
         raise InputError(
             f"{location} could not be fetched from the Hub; "
             "check the connection and free disk space, or give a local copy."

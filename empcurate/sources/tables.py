@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from pathlib import Path
 
 from empcurate.errors import InputError
 from empcurate.sources import grids, jsonfile
@@ -29,7 +28,6 @@ class Table:
     """A file's rows. Iterating gives a Broken for each faulty row; `rows()` gives them as is."""
 
     file: File
-    format: str  # csv, tsv, xlsx, parquet, json or jsonl
     rows: Callable[[], Iterator[Row]]
     header: tuple[str, ...] = ()
 
@@ -48,22 +46,20 @@ class Table:
         return (row.broken(row.fault) if row.fault else row for row in self.rows())
 
 
-def read_table(file: File | Path, is_header: IsHeader | None = None) -> Table:
+def read_table(file: File, is_header: IsHeader | None = None) -> Table:
     """Open CSV or another delimited text, xlsx, Parquet, JSON or JSON lines, gzipped or not.
 
     `is_header` is given a line's normalised names and says whether they are the header that the
     caller expects, which settles the separator, the sheet and any title above the header. Without
     it, or if it accepts no line, the table's shape settles them.
     """
-    if isinstance(file, Path):
-        file = File(file, file.name)
     kind = _container(file)
     if kind == "parquet":
-        return Table(file, kind, partial(_parquet_rows, file))
+        return Table(file, partial(_parquet_rows, file))
     if kind == "json":
         if jsonfile.is_json_lines(file):
-            return Table(file, "jsonl", partial(jsonfile.line_rows, file))
-        return Table(file, kind, partial(jsonfile.document_rows, file))
+            return Table(file, partial(jsonfile.line_rows, file))
+        return Table(file, partial(jsonfile.document_rows, file))
     choices: dict[str, Grid]
     if kind == "xlsx":
         choices = {name: partial(grids.sheet, file, name) for name in grids.sheet_names(file)}
@@ -78,7 +74,7 @@ def read_table(file: File | Path, is_header: IsHeader | None = None) -> Table:
     if separator and len(names) == 1:
         grid = partial(grids.delimited, file, separator, trim=False)
     rows = partial(_grid_rows, file, grid, line.number, names, separator)
-    return Table(file, {None: "xlsx", "\t": "tsv"}.get(separator, "csv"), rows, names)
+    return Table(file, rows, names)
 
 
 def is_prose(file: File, is_header: IsHeader) -> bool:

@@ -14,11 +14,10 @@ from filelock import FileLock, Timeout
 
 from empcurate.errors import RunStopped
 from empcurate.store.card import render_card
-from empcurate.store.manifest import MANIFEST, Manifest
+from empcurate.store.manifest import CARD, MANIFEST, Manifest
 
 STAGING = ".staging"
 LOCK = ".lock"
-CARD = "README.md"
 
 
 @contextmanager

@@ -13,7 +13,8 @@ class Database:
     """One file. A statement outside `transaction` is committed, and survives a kill, on return.
 
     `migrations` only ever grows: entry N takes a file from version N to N + 1.
-    `if_damaged` is the remedy to offer. `sync` also makes a commit survive a power cut.
+    `if_damaged` is the remedy to offer. `sync` also makes a commit survive a power cut, and
+    moves it from the write-ahead log into the file at once, so that a copy of the file has it.
     """
 
     def __init__(
@@ -26,7 +27,7 @@ class Database:
             self._db = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
         self.run("PRAGMA journal_mode = WAL")
         self.run(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-        self.run("PRAGMA wal_autocheckpoint = 8000")  # pages; each checkpoint waits for the disk
+        self.run(f"PRAGMA wal_autocheckpoint = {1 if sync else 8000}")  # each waits for the disk
         with self.transaction():
             [(version,)] = self.run("PRAGMA user_version")
             if version > len(migrations):

@@ -1,4 +1,4 @@
-"""An evaluation's measures as text, for the terminal, the card and the report alike."""
+"""Figures of quality as text, for the terminal, the card and the report alike."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ _MEASURES = [
     *((key, f"{key.capitalize()}, 1 to 5", 2) for key in ("empathy", "utility", "coherence")),
     ("robustness", "Robustness, 1 to 5", 2),
     ("eusi", "EUSI, 1 to 5", 2),
-    ("win_rate", "Wins against the second, %", 1),
+    ("win_rate", "Wins against the rival, %", 1),
     ("tie_rate", "Ties, %", 1),
     ("loss_rate", "Losses, %", 1),
     ("bleu", "BLEU-4", 2),
@@ -29,6 +29,11 @@ _MEASURES = [
     ("length", "Length, words", 1),
     ("perplexity", "Perplexity of the real reply", 1),
 ]
+
+
+def bound_text(share: float) -> str:
+    """A lower bound is rounded down."""
+    return f"{int(share * 1000) / 10}%"
 
 
 def measure_rows(counts: Mapping[str, Any]) -> Iterator[tuple[str, str, str, str]]:

@@ -20,15 +20,19 @@ def is_dataset(location: str | os.PathLike[str]) -> bool:
     return Path(location, MANIFEST).is_file() or is_unsettled(Path(location))
 
 
+def require_dataset(location: str | os.PathLike[str]) -> None:
+    if not is_dataset(location):
+        raise InputError(
+            f"{location} has no {MANIFEST}; name a folder that a finished empcurate command wrote."
+        )
+
+
 class Folder:
     """The committed state of a dataset folder."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        if not is_dataset(path):
-            raise InputError(
-                f"{path} has no {MANIFEST}; name a folder that a finished empcurate command wrote."
-            )
+        require_dataset(path)
         if is_unsettled(self.path):
             with locked(self.path, wait=10):
                 pass
@@ -63,8 +67,8 @@ class Folder:
         self.schema(found[0])
         return found[0]
 
-    def count(self, table: str, split: str | None = None) -> int:
-        return sum(shard.rows for shard in self.shards(table, split))
+    def count(self, table: str) -> int:
+        return sum(shard.rows for shard in self.shards(table))
 
     def schema(self, table: str) -> pa.Schema | None:
         """None for an empty table. It also finds any shard that is missing or damaged."""

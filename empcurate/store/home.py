@@ -8,6 +8,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from empcurate.store.files import disk_errors_explained
+
 
 def built_once(kind: str, name: str, build: Callable[[Path], None]) -> Path:
     """Return the cached folder `kind/name`, which `build` fills on first use.
@@ -18,18 +20,23 @@ def built_once(kind: str, name: str, build: Callable[[Path], None]) -> Path:
     folder = Path(home, kind, name)
     if folder.exists():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f"{name}.lock")):
-        if not folder.exists():
-            partial = folder.with_name(f"{name}.partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                build(partial)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+    with disk_errors_explained(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f"{name}.lock")):
+            if not folder.exists():
+                _build(folder, build)
     return folder
+
+
+def _build(folder: Path, build: Callable[[Path], None]) -> None:
+    partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    try:
+        build(partial)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def shipped(name: str) -> Path:

@@ -10,9 +10,11 @@ from pydantic import BaseModel, Field
 
 from empcurate.errors import InputError
 from empcurate.store.ids import digest
+from empcurate.version import VERSION
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+CARD = "README.md"
 
 
 class Shard(BaseModel):
@@ -52,9 +54,11 @@ class Usage(BaseModel):
     cost: float | None = 0.0
 
     def text(self) -> str:
-        cost = "cost unknown" if self.cost is None else f"${self.cost:,.4f}"
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
-        return f"{self.calls:,} calls, {tokens}, {cost}"
+        return f"{self.calls:,} calls, {tokens}, {self.cost_text()}"
+
+    def cost_text(self) -> str:
+        return "cost unknown" if self.cost is None else f"${self.cost:,.4f}"
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -69,6 +73,7 @@ class StepRecord(BaseModel):
     """`empcurate.COMMAND(**settings)` repeats the step."""
 
     command: str
+    version: str = VERSION  # of the empcurate that ran it
     settings: dict[str, Any]
     inputs: list[Input] = []
     reads: dict[str, str] = {}  # a table of this folder -> its fingerprint when it was read

@@ -74,19 +74,24 @@ class Step:
             record.models += [each for each in step.models if each not in record.models]
             record.notes += [each for each in step.notes if each not in record.notes]
 
-    def claim(self, table: str, shared_with: str | None = None) -> None:
-        """Refuse a folder in which another step has written `table` from other inputs."""
+    def claim(self, *tables: str) -> None:
+        """Refuse a folder in which another step has started one of `tables` from other inputs.
+
+        `table` does so too, but by then the work has been paid for.
+        """
         for name, step in self.manifest.steps.items():
-            builds_on_it = name == shared_with and table in step.reads
-            if table in step.tables and name != self.name and not builds_on_it:
-                raise InputError(
-                    f"{self.folder} already has a table '{table}' from `{name}`; give --out "
-                    "another folder."
-                )
+            for table in sorted({*tables} & step.tables.keys() - step.reads.keys()):
+                if name != self.name:
+                    raise InputError(
+                        f"{self.folder} already has a table '{table}' from `{name}`; give --out "
+                        "another folder."
+                    )
 
     def table(self, name: str, schema: pa.Schema, *, shared: bool = False) -> TableWriter:
         """Start this step's part of a table. Where other steps write it too, shards are tagged."""
         tag = f"-{self.name}" if shared or name in self.record.reads else ""
+        if not tag:
+            self.claim(name)
         self._writers[name] = TableWriter(self.scratch, name, schema, tag)
         return self._writers[name]
 
@@ -146,10 +151,14 @@ def check_ours(folder: Path) -> None:
     if (folder / MANIFEST).is_file():
         Manifest.load(folder)
     elif folder.is_dir() and not is_dataset(folder):
-        entries = (path for path in folder.iterdir() if not path.name.startswith(_HARMLESS))
-        others = sorted(path.name for path in entries if not is_dataset(path))
-        if others:
-            raise InputError(
-                f"{folder} holds other files ({others[0]}) and is not a dataset folder; "
-                "give --out a new or empty folder."
-            )
+        for path in _foreign(folder):
+            # A recipe's other folders, finished or not, may be inside this one.
+            if not (is_dataset(path) or (path.is_dir() and not _foreign(path))):
+                raise InputError(
+                    f"{folder} holds other files ({path.name}) and is not a dataset folder; "
+                    "give --out a new or empty folder."
+                )
+
+
+def _foreign(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(_HARMLESS))

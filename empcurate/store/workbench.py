@@ -1,6 +1,7 @@
 """DuckDB as a step's scratch space, for tables that do not fit in memory."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow as pa
 from empcurate.store.manifest import Shard
 
 MEMORY = "800MB"
+_ADDED = ("split", "place")
 
 
 class Workbench:
@@ -32,13 +34,14 @@ class Workbench:
         self._db.unregister("incoming")
 
     def view(self, name: str, root: Path, shards: list[Shard], schema: pa.Schema) -> None:
-        """Make shards a view, with each row's `split`, and a `place` that gives their order."""
+        """Make the schema's columns a view, with a row's `split`, and its `place` in the order."""
+        schema = pa.schema([field for field in schema if field.name not in _ADDED])
+        columns = ", ".join('"' + name.replace('"', '""') + '"' for name in schema.names)
         self.insert(f"{name}_columns", schema.empty_table())
         parts = [f"SELECT *, '' AS split, 0::BIGINT AS place FROM {name}_columns"]
         for number, shard in enumerate(shards):
             parts.append(
-                f"""SELECT * EXCLUDE (file_row_number), '{shard.split}',
-                           {number << 32} + file_row_number
+                f"""SELECT {columns}, '{shard.split}', {first_place(number)} + file_row_number
                     FROM read_parquet({literal(root / shard.path)}, file_row_number = true,
                                       hive_partitioning = false)"""
             )
@@ -48,6 +51,10 @@ class Workbench:
         with self._db.cursor() as cursor:
             for batch in cursor.sql(query).to_arrow_reader(size):
                 yield pa.Table.from_batches([batch])
+
+
+def first_place(shard_number: int) -> int:
+    return shard_number << 32
 
 
 def literal(path: Path) -> str:
@@ -71,7 +78,7 @@ def open_workbench(scratch: Path) -> Iterator[Workbench]:
             db.execute("SET enable_progress_bar = false")
             yield Workbench(db)
     except (duckdb.Error, RuntimeError) as error:
-        if "No space left" in str(error) or "max_temp_directory_size" in str(error):
+        if re.search("No space left|File too large|quota|max_temp_directory_size", str(error)):
             raise OSError(errno.ENOSPC, str(error)) from error
         if "interrupted" in str(error).lower():
             raise KeyboardInterrupt from error

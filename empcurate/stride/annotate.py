@@ -44,6 +44,7 @@ def annotate(settings: AnnotateSettings) -> Result:
     prompt = load_prompt(PROMPTS / "annotation.toml", settings.prompts)
     total = sum(1 for _ in examples(dialogues, settings.limit))
     with open_step("annotate", settings.out, settings, dry_run=settings.dry_run) as step:
+        step.claim("annotations")
         step.record.inputs, step.record.notes = [dialogues.as_input("dialogues")], [NOTE]
         runner = Runner(step, settings)
         teacher = runner.model("annotator", settings.teacher)

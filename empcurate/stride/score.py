@@ -17,7 +17,7 @@ from empcurate.models.parsing import as_number
 from empcurate.models.prompts import load_prompt
 from empcurate.models.request import Request, Unanswered
 from empcurate.models.runner import Pass, Runner
-from empcurate.store.folder import Folder
+from empcurate.store.folder import Folder, require_dataset
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import Step, open_step
@@ -44,7 +44,7 @@ def check(settings: ScoreSettings) -> None:
 
 def score(settings: ScoreSettings) -> Result:
     check(settings)
-    Folder(settings.dataset)
+    require_dataset(settings.dataset)
     prompt = load_prompt(PROMPTS / "score.toml", settings.prompts)
     with open_step("score", settings.dataset, settings, dry_run=settings.dry_run) as step:
         folder = Folder(settings.dataset)

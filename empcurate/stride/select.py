@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from empcurate.store.folder import Folder
+from empcurate.store.folder import Folder, require_dataset
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.store.workbench import open_workbench
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def select(settings: SelectSettings) -> Result:
-    Folder(settings.dataset)
+    require_dataset(settings.dataset)
     with open_step("select", settings.dataset, settings) as step:
         folder = Folder(settings.dataset)
         bench = step.resources.enter_context(open_workbench(step.scratch))

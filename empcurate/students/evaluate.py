@@ -36,17 +36,17 @@ _FOLDER = Path(__file__).parent / "prompts"
 
 
 def check(settings: EvaluateSettings) -> None:
-    if settings.against and not settings.judge:
-        raise InputError("--against needs a model to compare the two; add --judge.")
-    if settings.against_baseline and not settings.against:
-        raise InputError("--against-baseline is for a second student; add --against.")
+    if settings.rival and not settings.judge:
+        raise InputError("--rival needs a model to compare the two; add --judge.")
+    if settings.rival_baseline and not settings.rival:
+        raise InputError("--rival-baseline is for a second student; add --rival.")
 
 
 def evaluate(settings: EvaluateSettings) -> Result:
     check(settings)
     tables = [settings.table] if settings.table else list(BY_TABLE)
     table = Folder(settings.dataset).first_with_rows(tables, "test", "build it with --holdout")
-    if table != "eval" and (settings.baseline or settings.against_baseline or settings.profiler):
+    if table != "eval" and (settings.baseline or settings.rival_baseline or settings.profiler):
         raise InputError("Baselines and --profiler are CARE's; leave them out for this table.")
     if BY_TABLE[table] is STATEMENTS and settings.judge:
         raise InputError("Statements answer no seeker, so no judge rates them; leave --judge out.")
@@ -71,10 +71,10 @@ def _step_name(settings: EvaluateSettings, table: str) -> str:
 
 
 def _prompts(settings: EvaluateSettings, table: str) -> dict[str, Prompt]:
-    stems = [BY_TABLE[table].prompt, settings.baseline, settings.against_baseline]
+    stems = [BY_TABLE[table].prompt, settings.baseline, settings.rival_baseline]
     stems += ["ratings"] if settings.judge else []
     files = [_FOLDER / f"{stem}.toml" for stem in stems if stem]
-    files += [prompt_file(PAIRS)] if settings.against else []
+    files += [prompt_file(PAIRS)] if settings.rival else []
     files += [PROMPTS["profile"]] if table == "eval" else []
     return load_prompts(files, settings.prompts) if files else {}
 
@@ -100,8 +100,8 @@ class _Evaluation:
 
         self._student = candidate("student", settings.student, settings.baseline)
         self._rival = self._judge = self._profiler = None
-        if settings.against:
-            self._rival = candidate("second student", settings.against, settings.against_baseline)
+        if settings.rival:
+            self._rival = candidate("rival", settings.rival, settings.rival_baseline)
         if settings.judge:
             self._judge = Judge(runner.model("judge", settings.judge), prompts)
         # A baseline always retrieves, or never; and a cleaned copy has no profiles.
@@ -217,8 +217,8 @@ class _Evaluation:
     async def _compare(self, _: int, attempt: Attempt) -> None:
         assert self._judge and self._rival
         asked = attempt.question
-        other = await self._tried(asked.id, "second student", self._rival.attempt(asked))
+        other = await self._tried(asked.id, "rival", self._rival.attempt(asked))
         if other and other.response:
             await self._tried(asked.id, "comparison", self._judge.compare(attempt, other))
         elif other:
-            self._failures.append(Reject(asked.id, "second student", "unparsable", other.answer))
+            self._failures.append(Reject(asked.id, "rival", "unparsable", other.answer))

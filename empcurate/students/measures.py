@@ -21,7 +21,7 @@ from empcurate.students.answers import Attempt, Mark, mean
 
 RESAMPLES = 1000
 _FORMULAS: dict[str, Callable[[Any], float]] = {
-    "bleu": lambda s: BLEU.compute_bleu([*s[:4]], [*s[4:8]], s[8], s[9], "exp").score,
+    "bleu": lambda s: BLEU.compute_bleu([*s[:4]], [*s[4:8]], int(s[8]), int(s[9]), "exp").score,
     "perplexity": lambda s: math.exp(min(-s[0] / s[1], 700)),
     "eusi": lambda s: 2 * s[0] * s[1] / (s[0] + s[1]) / s[2],
     "gating_f1": lambda s: 200 * s[0] / (2 * s[0] + s[1]) if s[0] else 0.0,
@@ -83,5 +83,4 @@ def interval_of(name: str, marked: Iterable[tuple[str, Mark]], seed: int) -> lis
 
 
 def _formula(name: str) -> Callable[[Any], float]:
-    formula = _FORMULAS.get(name, lambda sums: sums[0] / sums[1])
-    return lambda sums: float(formula(sums))
+    return lambda sums: float(_FORMULAS[name](sums) if name in _FORMULAS else sums[0] / sums[1])

@@ -61,10 +61,10 @@ class EvaluateSettings(CallOptions, OutputOptions):
         Baseline | None, option("CARE: prompt the student as this baseline of the paper.")
     ] = None
     judge: Annotated[Location | None, option("A model that rates the responses.", "MODEL")] = None
-    against: Annotated[
+    rival: Annotated[
         Location | None, option("A second student, which the judge compares it with.", "MODEL")
     ] = None
-    against_baseline: Annotated[Baseline | None, option("The second student's baseline.")] = None
+    rival_baseline: Annotated[Baseline | None, option("The second student's baseline.")] = None
     profiler: Profiler = None
     noise: Annotated[
         float, option("CARE: share of noise for the measures of text.", "SHARE", ge=0, le=1)

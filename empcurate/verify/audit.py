@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from empcurate.store.figures import bound_text
 from empcurate.verify.agreement import CONFIDENCE, fleiss_kappa, lower_bound
-from empcurate.verify.labellers import Labeller
-from empcurate.verify.labels import Batch, LabelStore
+from empcurate.verify.labels import Batch, Labeller, LabelStore
 from empcurate.verify.tasks import Content
 
 BY = {"person": "people", "file": "a file of labels", "model": "a model (model-labelled)"}
@@ -41,7 +41,7 @@ def figures(
         "confidence": CONFIDENCE,
         "label_source": batch.facts["source"],
         "kappa": fleiss_kappa(items),
-        "set": batch.facts["set"],
+        "fingerprint": batch.facts["set"],
     }
 
 
@@ -62,7 +62,7 @@ def report(
         notes = [
             f"**Audit:** {audit['good']} of {audit['size']} random rows {claim}, according to "
             f"{BY[audit['label_source']]}. With 95% confidence that holds for at least "
-            f"**{int(audit['lower_bound'] * 1000) / 10}%** of exactly these rows (one-sided "
+            f"**{bound_text(audit['lower_bound'])}** of exactly these rows (one-sided "
             "Clopper–Pearson bound)."
         ]
     if others:

@@ -8,8 +8,7 @@ from empcurate.store.folder import Folder
 from empcurate.store.ids import draw
 from empcurate.store.step import Step
 from empcurate.verify.audit import report, run_audit
-from empcurate.verify.labellers import Labeller
-from empcurate.verify.labels import LabelStore
+from empcurate.verify.labels import Labeller, LabelStore
 from empcurate.verify.settings import VerifySettings
 from empcurate.verify.tasks import Content, pair_content
 

@@ -11,8 +11,9 @@ from empcurate.store.result import Result
 from empcurate.store.step import LABELS, open_step
 from empcurate.verify.checks import Check
 from empcurate.verify.filtering import filter_pool
-from empcurate.verify.labellers import FileLabeller, JudgeLabeller, Labeller
-from empcurate.verify.labels import Item, LabelStore
+from empcurate.verify.judging import JudgeLabeller
+from empcurate.verify.label_files import FileLabeller
+from empcurate.verify.labels import Item, Labeller, LabelStore
 from empcurate.verify.pool import Pool
 from empcurate.verify.rounds import Rounds
 from empcurate.verify.settings import VerifySettings
@@ -35,6 +36,7 @@ def verify(settings: VerifySettings) -> Result:
     name = "verify" if task.name == "empathy" else f"verify-{task.name}"
     out = settings.out or settings.dataset
     with open_step(name, out, settings, dry_run=settings.dry_run) as step:
+        step.claim(*["verified"] if task.name == "empathy" else [])
         rows = Pool(settings, step) if task.name == "empathy" else Check(settings, step)
         path = (step.scratch if settings.dry_run else step.folder) / LABELS
         if settings.dry_run:

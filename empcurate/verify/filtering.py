@@ -11,8 +11,7 @@ from empcurate.store.manifest import ModelUse
 from empcurate.store.step import Step
 from empcurate.verify.agreement import fleiss_kappa
 from empcurate.verify.audit import BY, report, run_audit
-from empcurate.verify.labellers import Labeller
-from empcurate.verify.labels import LabelStore
+from empcurate.verify.labels import Labeller, LabelStore
 from empcurate.verify.pool import Pool, Probability
 from empcurate.verify.rounds import Rounds, learning_curve
 from empcurate.verify.settings import VerifySettings
@@ -82,15 +81,24 @@ def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
     pool.bench.run(
         f"""CREATE TABLE judged AS SELECT scored.*, coalesce(source, 'classifier') AS label_source,
                 coalesce(verdict = 'yes', probability >= {settings.threshold}::FLOAT) AS good
-            FROM ({scored}) AS scored LEFT JOIN verdicts USING (id, text)"""
+            FROM ({scored}) AS scored LEFT JOIN verdicts USING (id, text) ORDER BY place"""
     )
 
 
 def _write(step: Step, pool: Pool) -> None:
     added = [("probability", pa.float32()), ("label_source", pa.string())]
-    table = step.table("verified", pa.schema([*pool.schema, *added]))
-    for batch in pool.bench.batches("FROM judged WHERE good ORDER BY place"):
-        table.add_by_split(batch)
+    own = [f.with_name(f"source_{f.name}") if f.name in dict(added) else f for f in pool.schema]
+    schema = pa.schema([*own, *added])
+    table = step.table("verified", schema)
+    for split, first, rows in pool.batches():
+        verdicts = pa.concat_tables(
+            pool.bench.batches(
+                f"""SELECT good, probability, label_source FROM judged
+                    WHERE place >= {first} AND place < {first + len(rows)} ORDER BY place"""
+            )
+        )
+        judged = pa.table([*rows.columns, *verdicts.columns[1:]], names=schema.names)
+        table.add_batch(judged.filter(verdicts["good"]), split)
     for batch in pool.bench.batches(
         """SELECT id, 'verify' AS stage,
                   if(label_source = 'classifier', 'classified_bad', 'labelled_bad') AS reason,

@@ -1,14 +1,21 @@
-"""Putting a verifier's question to a model."""
+"""Labels from a judge: a model that is asked what a verifier would be."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
+from empcurate.errors import RunStopped
 from empcurate.models.chat import ChatModel
-from empcurate.models.prompts import Prompt
-from empcurate.models.request import Request
+from empcurate.models.prompts import Prompt, load_prompt
+from empcurate.models.request import Fault, Request, Unanswered
+from empcurate.models.runner import Pass, Runner
+from empcurate.store.ids import digest
+from empcurate.verify.labels import ABSTAIN, Batch, Item, Label, LabelStore
 from empcurate.verify.tasks import Content, Task
+
+log = logging.getLogger(__name__)
 
 _LOWER = BeforeValidator(lambda value: str(value).strip().lower())
 
@@ -32,3 +39,50 @@ async def verdict(judge: ChatModel, prompt: Prompt, task: Task, content: Content
     form: type[YesNo | Compare] = Compare if task.prompt == "compare" else YesNo
     request = Request(prompt, values, form, typical={"label": task.choices[0].value})
     return (await judge.ask(request)).value.label
+
+
+class JudgeLabeller:
+    source = "model"
+
+    def __init__(
+        self, judge: str, task: Task, store: LabelStore, runner: Runner, prompts: str | None
+    ) -> None:
+        self._task, self._store, self._runner = task, store, runner
+        self._model = runner.model("judge", judge)
+        self._prompt = load_prompt(prompt_file(task), prompts)
+        self.basis = digest(
+            task.fingerprint, self._model.endpoint.address, self._prompt.model_dump()
+        )
+        for batch in store.batches("round", set_aside=True):
+            if batch.facts["source"] == self.source:  # another judge's rounds are not this one's
+                store.set_facts(batch, set_aside=batch.facts["basis"] != self.basis)
+
+    def label(self, batch: Batch) -> None:
+        items = [item for item in self._store.items(batch) if not item.decision(1)]
+        labels = self.ask(items)
+        abstained = [label for _, label in labels if label.label == ABSTAIN]
+        if len(abstained) > 1 and len(abstained) == len(self._store.items(batch)):
+            said = " ".join(abstained[0].note.split())[:100]
+            raise RunStopped(f"The judge gave no usable label, only '{said}'; use another model.")
+        if abstained:
+            log.warning("The judge gave no usable label for %d row(s).", len(abstained))
+        self._store.add(labels)
+        if not self._store.try_close(batch, verifiers=1):
+            raise RunStopped("The judge could not be reached for some rows; run again to resume.")
+
+    def ask(self, items: list[Item]) -> list[tuple[int, Label]]:
+        found: list[tuple[int, Label]] = []
+
+        async def judge(_: int, item: Item) -> None:
+            name = self._model.endpoint.label
+            try:
+                label = await verdict(self._model, self._prompt, self._task, item.content)
+                found.append((item.id, Label(name, "model", label)))
+            except Fault as fault:
+                if not fault.retry:
+                    found.append((item.id, Label(name, "model", ABSTAIN, fault.detail)))
+            except Unanswered as failure:
+                found.append((item.id, Label(name, "model", ABSTAIN, failure.detail)))
+
+        self._runner.run(Pass("Judge", self._model, items, len(items), judge))
+        return found

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from empcurate.store.database import Database
 from empcurate.verify.tasks import Content
@@ -72,6 +72,14 @@ class Batch:
     kind: str  # a `round` trains the classifier; an `audit` never does
     facts: dict[str, Any]
     closed: bool
+
+
+class Labeller(Protocol):
+    source: str
+    basis: str  # changes with the guideline, and with a judge or its prompt
+
+    def label(self, batch: Batch) -> None:
+        """Return once the batch is closed, or raise RunStopped."""
 
 
 class LabelStore:

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from empcurate.models.encoder import Floats
-from empcurate.verify.settings import Strategy
+from empcurate.verify.settings import Sampling
 
 Flags = NDArray[np.bool_]
 _NGRAMS = HashingVectorizer(
@@ -65,7 +65,7 @@ class Learner:
         )
         return round(float(scores.mean()), 4)
 
-    def pick(self, pool: Features, roots: list[str], size: int, strategy: Strategy) -> list[int]:
+    def pick(self, pool: Features, roots: list[str], size: int, strategy: Sampling) -> list[int]:
         """Places in `pool`, which is in random order. No root gets a second before all have one."""
         order = np.arange(len(roots))
         if not self.fitted or strategy == "random" or len(roots) <= size:

@@ -77,13 +77,10 @@ class PageLabeller:
         host, port = listener.getsockname()[:2]
         if host not in ("127.0.0.1", "::1"):
             log.warning("The page is plain HTTP, so use it on a network that you trust.")
-        host = (
-            socket.gethostname()
-            if host in ("0.0.0.0", "::")
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
+        if host in ("0.0.0.0", "::"):
+            host = socket.gethostname()
+        elif ":" in host:
+            host = f"[{host}]"
         # Printed and not logged: it is needed whatever the log's level, and belongs in no log file.
         print(f"Label at:  http://{host}:{port}/{tokens[0]}/", file=sys.stderr)
         print(

@@ -1,20 +1,19 @@
 """The rows to verify, however many, and their embeddings."""
 
-import pyarrow as pa
+from collections.abc import Iterator
 
-from empcurate.curate.duplicates import text_id
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from empcurate.curate.embedding import Embedding, vectors_of
+from empcurate.curate.statements import statement_rows
 from empcurate.models.weights import Weights
-from empcurate.sources.records import Broken
-from empcurate.sources.scratch import first_seen
-from empcurate.sources.statements import read_statements
 from empcurate.store.chunks import Chunks
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.ids import digest
-from empcurate.store.rejects import Reject
 from empcurate.store.shards import TableWriter
 from empcurate.store.step import Step
-from empcurate.store.workbench import open_workbench
+from empcurate.store.workbench import first_place, open_workbench
 from empcurate.verify.learner import Features, Learner
 from empcurate.verify.settings import VerifySettings
 
@@ -34,17 +33,28 @@ class Pool:
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
             step.read_from(folder, "statements")
-            root, shards = folder.path, folder.shards("statements")
+            self._root, self._shards = folder.path, folder.shards("statements")
             self.schema = folder.schema("statements") or _TEXTS
         else:
-            root, self.schema = step.scratch, _TEXTS
-            writer = TableWriter(root, "pool", _TEXTS)
-            _read_file(settings, step, writer)
-            shards = writer.close()
-        self.bench.view("pool", root, shards, self.schema)
+            writer = TableWriter(step.scratch, "pool", _TEXTS)
+            for row in statement_rows(step, settings.dataset, settings.text_column):
+                writer.add(row)
+            self._root, self._shards, self.schema = step.scratch, writer.close(), _TEXTS
+        # A user's own columns stay out of the queries, in which their names could clash.
+        used = [field for field in self.schema if field.name in ("id", "text", "root_id")]
+        self.bench.view("pool", self._root, self._shards, pa.schema(used))
         [(checksum,)] = self.bench.run("SELECT bit_xor(md5_number(text)) FROM pool")
         self.fingerprint = digest(checksum)
-        self.size = sum(shard.rows for shard in shards)
+        self.size = sum(shard.rows for shard in self._shards)
+
+    def batches(self) -> Iterator[tuple[str, int, pa.Table]]:
+        """The whole rows, each batch with its split and its first row's place."""
+        for number, shard in enumerate(self._shards):
+            place = first_place(number)
+            with pq.ParquetFile(self._root / shard.path) as file:
+                for batch in file.iter_batches():
+                    yield shard.split, place, pa.Table.from_batches([batch])
+                    place += batch.num_rows
 
     def sample(self, purpose: str, size: int, rows: str = "pool") -> list[tuple[str, str, str]]:
         """Id, text and root of random rows, in random order."""
@@ -62,21 +72,6 @@ class Pool:
         if self.size <= SAMPLE:
             self.embedded.update(zip(texts, blobs, strict=True))
         return Features.of(texts, vectors_of(blobs))
-
-
-def _read_file(settings: VerifySettings, step: Step, writer: TableWriter) -> None:
-    source = read_statements(settings.dataset, settings.text_column)
-    step.record.inputs.append(source.as_input("texts"))
-    with first_seen() as earlier:
-        for row in source:
-            if isinstance(row, Broken):
-                step.reject(row.as_reject())
-                continue
-            key, line = text_id(row.text), f"line {row.line}"
-            if first := earlier(key, line) or (row.id and earlier(f"id {row.id}", line)):
-                step.reject(Reject(row.id or key, "read", "duplicate", f"{line} repeats {first}"))
-            else:
-                writer.add({"id": row.id or key, "text": row.text})
 
 
 class Probability:

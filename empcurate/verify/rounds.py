@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
-from empcurate.verify.labellers import Labeller
-from empcurate.verify.labels import Batch, Item, LabelStore
+from empcurate.verify.labels import Batch, Item, Labeller, LabelStore
 from empcurate.verify.learner import Features, Learner, spread
 from empcurate.verify.pool import SAMPLE, Pool
 from empcurate.verify.settings import VerifySettings
@@ -62,7 +61,7 @@ class Rounds:
             log.info("Batch %d is in: %d rows are labelled.", len(batches), point["labels"])
             if reason := self.reason_to_stop() or ("no_rows_left" if not fresh else None):
                 return reason
-            picked = learner.pick(features[fresh], roots, settings.batch, settings.strategy)
+            picked = learner.pick(features[fresh], roots, settings.batch, settings.sampling)
         rows = (sample[fresh[place]] for place in picked)
         self._store.open_batch(
             "round",

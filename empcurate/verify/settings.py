@@ -4,9 +4,17 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
 from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL, CallOptions, EmbeddingModel
-from empcurate.settings import EngineOptions, Location, OutputOptions, option, settings
+from empcurate.settings import (
+    EngineOptions,
+    Location,
+    OutputOptions,
+    Seed,
+    TextColumn,
+    option,
+    settings,
+)
 
-Strategy = Literal["margin", "entropy", "committee", "ranked", "random"]
+Sampling = Literal["margin", "entropy", "committee", "ranked", "random"]
 
 
 @settings
@@ -26,7 +34,7 @@ class VerifySettings(CallOptions, EngineOptions, OutputOptions):
         int | None,
         option("Rows in the random batch. The default is 1%, between --batch and 500.", "N", ge=0),
     ] = None
-    strategy: Annotated[Strategy, option("How a round's rows are picked.")] = "margin"
+    sampling: Annotated[Sampling, option("How a round's rows are picked.")] = "margin"
     threshold: Annotated[
         float, option("Keep a row that is at least this likely to be good.", "P", ge=0, le=1)
     ] = 0.5
@@ -45,9 +53,9 @@ class VerifySettings(CallOptions, EngineOptions, OutputOptions):
     port: Annotated[
         int | None, option("Its port. The default is 8765, or a free one.", "N", ge=0, le=65535)
     ] = None
-    text_column: Annotated[str | None, option("The column of texts, in a file.", "NAME")] = None
+    text_column: TextColumn = None
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
-    seed: Annotated[int, option("Seed of every random draw.")] = 0
+    seed: Seed = 0
     wait: Annotated[bool, option("Open the page when people are needed, and not just stop.")] = True
 
     def first_size(self, pool: int) -> int:

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from empcurate.errors import InputError
-from empcurate.sources.files import BLOCK, MAX_DEPTH, MAX_RECORD
+from empcurate.sources.files import BLOCK, MAX_DEPTH, MAX_RECORD, File
 from empcurate.sources.records import Broken
 from empcurate.sources.tables import read_table
 
@@ -25,6 +25,10 @@ ROWS = [
 ]
 
 
+def table_at(path, is_header=None):
+    return read_table(File(path, path.name), is_header)
+
+
 def as_csv(rows, separator=",", header=("Row ID", " TEXT ")):
     out = io.StringIO()
     csv.writer(out, delimiter=separator).writerows([header, *(row.values() for row in rows)])
@@ -34,7 +38,7 @@ def as_csv(rows, separator=",", header=("Row ID", " TEXT ")):
 def read(tmp_path, name, content, is_header=None):
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(read_table(path, is_header))
+    return list(table_at(path, is_header))
 
 
 def texts(rows):
@@ -77,7 +81,7 @@ def test_parquet(tmp_path):
     import pyarrow.parquet as pq
 
     pq.write_table(pa.Table.from_pylist(ROWS), tmp_path / "t.parquet")
-    assert texts(read_table(tmp_path / "t.parquet")) == ROWS
+    assert texts(table_at(tmp_path / "t.parquet")) == ROWS
 
 
 def test_xlsx_with_a_cover_sheet_a_title_and_numbers(tmp_path):
@@ -89,7 +93,7 @@ def test_xlsx_with_a_cover_sheet_a_title_and_numbers(tmp_path):
     for line in [["Survey"], [], ["Row ID", "Text"], ["007", ROWS[0]["text"]], [8, "None"]]:
         sheet.append(line)
     book.save(tmp_path / "t.xlsx")
-    assert texts(read_table(tmp_path / "t.xlsx", lambda names: "text" in names)) == ROWS[:2]
+    assert texts(table_at(tmp_path / "t.xlsx", lambda names: "text" in names)) == ROWS[:2]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -159,7 +163,7 @@ def test_half_an_emoji_becomes_a_replacement_character(tmp_path, form):
 def test_a_json_array_is_not_held_in_memory(tmp_path):
     path = tmp_path / "t.json"
     path.write_text(json.dumps([{"text": "word " * 2000}] * 1000))
-    table = read_table(path)
+    table = table_at(path)
     tracemalloc.start()
     count = sum(1 for _ in table)
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,40 +1,23 @@
-"""Where labels come from, other than the page: a file, or a judge."""
+"""Labels from a file, and the sheet that asks for those that it lacks."""
 
 import io
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
-from typing import Protocol
 
 from empcurate.curate.duplicates import text_id
 from empcurate.errors import InputError, RunStopped
-from empcurate.models.prompts import load_prompt
-from empcurate.models.request import Fault, Unanswered
-from empcurate.models.runner import Pass, Runner
 from empcurate.sources.cells import BadRecord, listing, pick
 from empcurate.sources.files import File
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken
 from empcurate.sources.statements import column_of
 from empcurate.sources.tables import read_table
-from empcurate.store.ids import digest
 from empcurate.store.sheets import ENCODING, write_sheet
 from empcurate.store.step import SHEET
-from empcurate.verify.judging import prompt_file, verdict
-from empcurate.verify.labels import ABSTAIN, Batch, Item, Label, LabelStore
+from empcurate.verify.labels import Batch, Item, Label, LabelStore
 from empcurate.verify.tasks import Task
-
-log = logging.getLogger(__name__)
-
-
-class Labeller(Protocol):
-    source: str
-    basis: str  # changes with the guideline, and with a judge or its prompt
-
-    def label(self, batch: Batch) -> None:
-        """Return once the batch is closed, or raise RunStopped."""
 
 
 class FileLabeller:
@@ -124,50 +107,3 @@ class FileLabeller:
         path = next(path for path in paths if not path.exists() or path.read_bytes() == data)
         path.write_bytes(data)
         return path
-
-
-class JudgeLabeller:
-    source = "model"
-
-    def __init__(
-        self, judge: str, task: Task, store: LabelStore, runner: Runner, prompts: str | None
-    ) -> None:
-        self._task, self._store, self._runner = task, store, runner
-        self._model = runner.model("judge", judge)
-        self._prompt = load_prompt(prompt_file(task), prompts)
-        self.basis = digest(
-            task.fingerprint, self._model.endpoint.address, self._prompt.model_dump()
-        )
-        for batch in store.batches("round", set_aside=True):
-            if batch.facts["source"] == self.source:  # another judge's rounds are not this one's
-                store.set_facts(batch, set_aside=batch.facts["basis"] != self.basis)
-
-    def label(self, batch: Batch) -> None:
-        items = [item for item in self._store.items(batch) if not item.decision(1)]
-        labels = self.ask(items)
-        abstained = [label for _, label in labels if label.label == ABSTAIN]
-        if len(abstained) == len(self._store.items(batch)) > 1:
-            said = " ".join(abstained[0].note.split())[:100]
-            raise RunStopped(f"The judge gave no usable label, only '{said}'; use another model.")
-        if abstained:
-            log.warning("The judge gave no usable label for %d row(s).", len(abstained))
-        self._store.add(labels)
-        if not self._store.try_close(batch, verifiers=1):
-            raise RunStopped("The judge could not be reached for some rows; run again to resume.")
-
-    def ask(self, items: list[Item]) -> list[tuple[int, Label]]:
-        found: list[tuple[int, Label]] = []
-
-        async def judge(_: int, item: Item) -> None:
-            name = self._model.endpoint.label
-            try:
-                label = await verdict(self._model, self._prompt, self._task, item.content)
-                found.append((item.id, Label(name, "model", label)))
-            except Fault as fault:
-                if not fault.retry:
-                    found.append((item.id, Label(name, "model", ABSTAIN, fault.detail)))
-            except Unanswered as failure:
-                found.append((item.id, Label(name, "model", ABSTAIN, failure.detail)))
-
-        self._runner.run(Pass("Judge", self._model, items, len(items), judge))
-        return found

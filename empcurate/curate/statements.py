@@ -1,0 +1,35 @@
+"""A file of statements as the rows of a table."""
+
+import json
+from collections.abc import Iterator
+
+from empcurate.curate.duplicates import text_id
+from empcurate.sources.records import Broken
+from empcurate.sources.scratch import first_seen
+from empcurate.sources.statements import read_statements
+from empcurate.store.rejects import Reject
+from empcurate.store.step import Step
+
+
+def statement_rows(
+    step: Step, location: str, column: str | None
+) -> Iterator[dict[str, str | None]]:
+    """Each with an id, and its other cells as text. A repeated text or id is a reject."""
+    source = read_statements(location, column)
+    step.record.inputs.append(source.as_input("statements"))
+    with first_seen() as earlier:
+        for row in source:
+            if isinstance(row, Broken):
+                step.reject(row.as_reject())
+                continue
+            key, line = text_id(row.text), f"line {row.line}"
+            if first := earlier(key, line) or (row.id and earlier(f"id {row.id}", line)):
+                step.reject(Reject(row.id or key, "read", "duplicate", f"{line} repeats {first}"))
+                continue
+            others = {
+                name: cell
+                if cell is None or isinstance(cell, str)
+                else json.dumps(cell, default=str)
+                for name, cell in row.others.items()
+            }
+            yield {"id": row.id or key, "text": row.text, **others}

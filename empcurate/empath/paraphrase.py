@@ -58,7 +58,7 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
             log.info("Level %d, from %s statements.", level, f"{levels[-1]['kept']:,}")
             levels.append(cascade.grow(corpus, level))
         write_statements(step, corpus.bench, first_level=1 if source.in_place else 0)
-        return step.finish({"levels": levels}, computed=corpus.chunks.computed)
+        return step.finish({"levels": levels}, computed=dict(corpus.chunks.computed))
 
 
 class Variants:

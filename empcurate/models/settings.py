@@ -19,9 +19,7 @@ EmbeddingModel = Annotated[Location, option("A mean-pooled sentence encoder.", "
 
 
 @settings
-class EndpointOptions:
-    """Defaults for each model of a command. One model overrides them as `MODEL,rpm=500`."""
-
+class RequestOptions:
     _: KW_ONLY
     concurrency: Annotated[int, option("Most calls in flight.", "N", ge=1, le=4096)] = 32
     rpm: Annotated[float | None, option("Most requests a minute.", "N", gt=0)] = None
@@ -30,6 +28,13 @@ class EndpointOptions:
     max_tokens: Annotated[int, option("Longest answer, thinking included.", "N", ge=16)] = 2048
     input_price: Annotated[float | None, option("Per million prompt tokens.", "USD", ge=0)] = None
     output_price: Annotated[float | None, option("Per million answer tokens.", "USD", ge=0)] = None
+
+
+@settings
+class EndpointOptions(RequestOptions):
+    """Defaults for each model of a command. One model overrides them as `MODEL,rpm=500`."""
+
+    _: KW_ONLY
     batch_api: Annotated[bool, option("Use the Batch API: half the price, within 24 hours.")] = (
         False
     )

@@ -110,7 +110,8 @@ class Weights:
 
     def _download(self, patterns: list[str], revision: str | None) -> Path:
         import httpx2
-        from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+        from empcurate.hub import snapshot_download, try_to_load_from_cache
 
         # A cached copy is used as it is, so a resumed run cannot meet newer weights half way.
         if patterns == ["config.json"] and re.fullmatch(r"[\w.-]+(/[\w.-]+)?", self.name):

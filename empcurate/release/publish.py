@@ -42,7 +42,7 @@ _OUR_SHARD = re.compile(rf"({'|'.join(TABLES)})/(train|test)(-[a-z0-9-]+)?-\d{{5
 
 
 def check(settings: PublishSettings) -> None:
-    from huggingface_hub import get_token
+    from empcurate.hub import get_token
 
     if not (settings.dry_run or get_token()):
         raise InputError("There is no Hub token; run `hf auth login`, or set HF_TOKEN.")
@@ -109,7 +109,8 @@ def _send(
     settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
 ) -> dict[str, Any]:
     import httpx2
-    from huggingface_hub.errors import HfHubHTTPError
+
+    from empcurate.hub import HfHubHTTPError
 
     check(settings)
     try:
@@ -135,8 +136,7 @@ def _send(
 def _commit(
     settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
 ) -> dict[str, Any]:
-    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
-    from huggingface_hub.errors import HfHubHTTPError
+    from empcurate.hub import CommitOperationAdd, CommitOperationDelete, HfApi, HfHubHTTPError
 
     api = HfApi()
     repo: dict[str, Any] = {"repo_id": settings.repo, "repo_type": "dataset"}

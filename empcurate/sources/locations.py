@@ -79,7 +79,8 @@ def _from_hub(location: str) -> tuple[File, ...]:
             f"{location} is not a dataset's address; write hf://datasets/OWNER/NAME[@REV]/path."
         )
     import httpx2
-    from huggingface_hub import HfApi, errors, hf_hub_download
+
+    from empcurate.hub import HfApi, errors, hf_hub_download
 
     repo, path = match["repo"], (match["path"] or "").strip("/")
     revision = match["revision"] and unquote(match["revision"])

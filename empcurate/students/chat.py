@@ -13,7 +13,7 @@ from empcurate.errors import InputError, RunStopped
 from empcurate.models.prompts import load_prompts
 from empcurate.models.request import Plain, Request, Unanswered
 from empcurate.models.runner import Runner
-from empcurate.models.settings import CallOptions, EndpointOptions
+from empcurate.models.settings import CallOptions, RequestOptions
 from empcurate.settings import OutputOptions
 from empcurate.sources.history import fit
 from empcurate.sources.records import Turn
@@ -92,7 +92,7 @@ class Supporter:
 @contextmanager
 def open_supporter(settings: ChatSettings) -> Iterator[Supporter]:
     """Its cache is in a temporary folder, so nothing that was said outlasts it."""
-    options = CallOptions(**{f.name: getattr(settings, f.name) for f in fields(EndpointOptions)})
+    options = CallOptions(**{f.name: getattr(settings, f.name) for f in fields(RequestOptions)})
     with (
         tempfile.TemporaryDirectory() as folder,
         open_step("chat", folder, OutputOptions()) as step,

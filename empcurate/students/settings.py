@@ -9,8 +9,8 @@ from empcurate.models.settings import (
     MODEL_FORMS,
     CallOptions,
     EmbeddingModel,
-    EndpointOptions,
     Prompts,
+    RequestOptions,
 )
 from empcurate.settings import Dataset, Location, OutputOptions, Seed, option, settings
 from empcurate.sources.settings import DEFAULT_MAX_HISTORY, ArticleOptions, MaxHistory
@@ -75,7 +75,7 @@ class EvaluateSettings(CallOptions, OutputOptions):
 
 
 @settings
-class ChatSettings(ArticleOptions, EndpointOptions):
+class ChatSettings(ArticleOptions, RequestOptions):
     """Talk to a CARE student. It is for research, and is no counselling service."""
 
     _: KW_ONLY

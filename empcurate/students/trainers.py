@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import huggingface_hub
 import peft
 import pyarrow as pa
 import trl
 
+import empcurate.hub  # noqa: F401 - turns off TRL's telemetry
 from empcurate.errors import InputError
 from empcurate.models.weights import Weights, import_transformers
 from empcurate.store.folder import Folder
@@ -28,7 +28,6 @@ from empcurate.students.spans import CorruptedSpans
 
 log = logging.getLogger(__name__)
 transformers = import_transformers()
-huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each run
 
 # By method: TRL's name for it, and the columns that it reads.
 _TRL = {

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from builders import start
 
 from empcurate.errors import InputError
 from empcurate.sources.describe import describe
@@ -22,6 +24,7 @@ FILES = {
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.asked.append((self.path, self.headers["User-Agent"]))
         path = unquote(urlsplit(self.path).path)
         name = path.partition("/resolve/main/")[2] or path.partition("/resolve/v1/")[2]
         if "/ana/kind/" not in path:
@@ -65,10 +68,10 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        server.asked = []
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield
+        yield server
         server.shutdown()
 
 
@@ -84,6 +87,14 @@ def hub(tmp_path, monkeypatch):
 )
 def test_hub_file_folder_and_glob(hub, rest, texts):
     assert [x.text for x in read_statements(f"hf://datasets/ana/kind{rest}")] == texts
+
+
+def test_the_hub_is_told_nothing_of_the_environment(hub, tmp_path):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hf")}
+    output, _ = start("inspect", "hf://datasets/ana/kind/data/train.csv", env=env).communicate()
+    assert "from train" in output
+    assert [each for each in hub.asked if "/ana/kind/" not in each[0] or "torch" in each[1]] == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,95 @@
+"""Programs and folders from a release keep working in every later one."""
+
+import re
+import shlex
+import shutil
+import sqlite3
+from pathlib import Path
+
+import datasets
+import pytest
+import surface
+from builders import manifest, rows
+
+import empcurate
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_nothing_that_was_released_is_gone_or_changed():
+    pinned = set(surface.PINNED.read_text(encoding="utf-8").splitlines())
+    assert pinned - set(surface.lines()) == set()
+    assert set(surface.lines()) - pinned == set(), "if this is meant to last, run `make docs`"
+
+
+def test_the_command_reference_is_current():
+    assert surface.REFERENCE.read_text(encoding="utf-8") == surface.reference(), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manuals_commands_parse_and_its_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    for line in re.findall(r"^empcurate .*", text.replace("\\\n", " "), re.M):
+        _, name, *words = shlex.split(line, comments=True)
+        assert surface.COMMANDS[name].make_context(name, words).params
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@pytest.fixture(params=sorted(ROOT.glob("tests/stored/v*")), ids=lambda folder: folder.name)
+def stored(request, tmp_path, monkeypatch):
+    """A copy of what a release wrote, with its inputs. See stored/README.md."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return Path("dataset")
+
+
+def test_a_stored_folder_opens_whole(stored):
+    tables = empcurate.inspect(stored).summary["tables"]
+    assert len(tables) >= 12
+    for name, count in tables.items():
+        loaded = datasets.load_dataset(str(stored.resolve()), name)
+        assert sum(map(len, loaded.values())) == len(rows(stored, name)) == count > 0
+    assert "Audit" in Path(empcurate.report(stored).summary["files"][0]).read_text(encoding="utf-8")
+    assert (
+        empcurate.export(stored, table="dpo", format="trl", out="trl").summary["rows"]
+        == tables["dpo"]
+    )
+    assert len(empcurate.publish(stored, "a/b", dry_run=True).summary["files"]) > len(tables)
+
+
+def test_a_stored_folders_steps_repeat_from_its_cache_and_labels_alone(stored, embedder):
+    """Its server is gone, and its file of labels is now empty."""
+    before = manifest(stored)["steps"]
+    tables = {name: rows(stored, name) for name in empcurate.inspect(stored).summary["tables"]}
+    Path("labels.csv").write_text("text,label\n")
+    for name, step in before.items():
+        settings = dict(step["settings"])
+        if "embedding_model" in settings:
+            settings["embedding_model"] = embedder
+        summary = getattr(empcurate, step["command"])(**settings).summary
+        assert summary.get("calls", 0) == 0
+        assert manifest(stored)["steps"][name]["usage"] == step["usage"]
+    after = manifest(stored)["steps"]["verify"]["counts"]
+    for key in ("labels", "kept", "audit", "other_audits"):
+        assert after[key] == before["verify"]["counts"][key]
+    for name, old in tables.items():
+        new = [{key: row[key] for key in old[0]} for row in rows(stored, name)]
+        assert new == old or name in ("verified", "rejects")  # which hold a new classifier's scores
+
+
+def test_a_stored_recipe_still_runs(stored, embedder):
+    summary = empcurate.run("recipe.toml", out=stored, set=f"embedding_model={embedder}").summary
+    assert (len(summary["steps"]), summary["calls"]) == (len(manifest(stored)["steps"]), 0)
+
+
+def test_labels_from_a_newer_version_are_refused_untouched(stored, embedder):
+    with sqlite3.connect(stored / "labels.sqlite") as db:
+        db.execute("PRAGMA user_version = 999")
+    db.close()
+    with pytest.raises(empcurate.InputError, match="newer empcurate"):
+        empcurate.verify(stored, labels="labels.csv", embedding_model=embedder)

@@ -20,7 +20,7 @@ from empcurate.sources.settings import DialogueOptions
 ARTICLES = Path(__file__).parent / "articles"
 STUDENT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = range(12, 46)
-DISTILL = {"limit": 800, "holdout": 0.48, "eval_only": True, "gate": 0.15, "noise": 0.4}
+DISTILL = {"limit": 720, "holdout": 0.46, "eval_only": True, "gate": 0.15, "noise": 0.4}
 SFT = ["learning_rate=2e-4", "gradient_accumulation_steps=2"]
 DPO = ["gradient_accumulation_steps=2"]
 MEASURES = ("crs", "use_rate", "unhelpful_ignored", "unparsable")
@@ -42,7 +42,7 @@ def distil(folder, files, **changes):
     dialogues = folder / "openings.jsonl"
     dialogues.write_text("".join(json.dumps(each) + "\n" for each in openings(files)))
     places = {"knowledge": ARTICLES, "out": folder / "data"}
-    return empcurate.distill(dialogues, concurrency=128, **places, **DISTILL | changes)
+    return empcurate.distill(dialogues, concurrency=320, **places, **DISTILL | changes)
 
 
 def students(folder):

@@ -30,7 +30,8 @@ def test_the_command_reference_is_current():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_commands_parse_and_its_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
-    for line in re.findall(r"^empcurate .*", text.replace("\\\n", " "), re.M):
+    shown = "\n".join(re.findall(r"```sh\n(.*?)```", text, re.S)).replace("\\\n", " ")
+    for line in re.findall(r"^empcurate .*", shown, re.M):
         _, name, *words = shlex.split(line, comments=True)
         assert surface.COMMANDS[name].make_context(name, words).params
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

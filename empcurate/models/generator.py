@@ -47,6 +47,7 @@ class Generator:
         self._ends = sorted({self._tokenizer.eos_token_id, *np.atleast_1d(ends).tolist()})
         self._prefixes: dict[tuple[str, ...], int] = {}
         self._waiting: list[tuple[Job, asyncio.Future[Any]]] = []
+        self._kind: tuple[float, ...] = ()  # of the latest batch
         self._pump: asyncio.Task[None] | None = None
         self._closed = False
 
@@ -118,16 +119,20 @@ class Generator:
                     future.set_result(running.result()[place])
 
     def _next_batch(self) -> list[tuple[Job, asyncio.Future[Any]]]:
-        """Earlier kinds of job go first, so rows bunch up and the later batches are full."""
+        """Each kind of job is finished in its turn, so rows move in waves and batches are full."""
 
-        def kind(job: Job) -> tuple[bool, bool, int, float]:
+        def kind(job: Job) -> tuple[float, ...]:
             prefix = self._prefixes.get(job.prefix, -1)
-            return not job.choices, bool(job.reference), prefix, job.temperature
+            return prefix, not job.choices, bool(job.reference), job.temperature
 
-        self._waiting.sort(key=lambda item: (kind(item[0]), len(item[0].tokens)))
+        def turn(job: Job) -> tuple[Any, ...]:
+            return kind(job) < self._kind, kind(job), len(job.tokens)
+
+        self._waiting.sort(key=lambda item: turn(item[0]))
         if not self._waiting:
             return []
         first = self._waiting[0][0]
+        self._kind = kind(first)
         # What a prompt has beyond the batch's shortest is read a token at a time, which is slow.
         longest = len(first.tokens) + (0 if first.choices else 2 * first.max_tokens + 24)
         batch = [

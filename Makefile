@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs bench constraints
+.PHONY: install demo test lint docs bench evidence constraints
 
 install: .venv/installed
 
@@ -34,7 +34,7 @@ lint: install
 docs: install
 	$(BIN)/python tests/surface.py
 
-# docs/benchmarks.md says what DATA, PEERS and LLAMA are. It needs Linux, and takes about an hour.
+# docs/benchmarks.md says what DATA, PEERS and LLAMA are. It needs Linux, and takes hours.
 bench: install
 	$(if $(PEERS),unshare -rn sh -c 'ip link set lo up && $(BIN)/python benchmarks/calls.py $(PEERS)',$(BIN)/python benchmarks/calls.py)
 	$(BIN)/python benchmarks/paraphrase.py
@@ -47,7 +47,12 @@ bench: install
 ifdef DATA
 	$(BIN)/python benchmarks/filters.py $(DATA)/paraphrase/*.csv $(DATA)/toxicity/*.jsonl $(DATA)/esconv/*valid.json
 	$(BIN)/python benchmarks/learning.py $(DATA)/empathy/*.csv
+	$(MAKE) evidence
 endif
+
+# About two hours, and it resumes.
+evidence: install
+	$(BIN)/python benchmarks/students.py build/evidence $(addprefix $(DATA)/esconv/,hub_train.json hub_valid.json)
 
 # Pins what .venv has now. A local suffix such as +cpu is dropped, so that any build of torch fits.
 constraints:

@@ -20,9 +20,17 @@ from empcurate.sources.settings import DialogueOptions
 ARTICLES = Path(__file__).parent / "articles"
 STUDENT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = range(12, 46)
-DISTILL = {"limit": 720, "holdout": 0.46, "eval_only": True, "gate": 0.15, "noise": 0.4}
-SFT = ["learning_rate=2e-4", "gradient_accumulation_steps=2"]
-DPO = ["gradient_accumulation_steps=2"]
+# Which dialogues, and how they are distilled. An open gate makes each test row a noise instance.
+PARTS = {
+    "train": (slice(415), {"gate": 0.5, "noise": 0.43}),
+    "test": (slice(415, 720), {"gate": 0, "holdout": 1, "eval_only": True}),
+}
+# Ten times the paper's rates and a quarter of its batch, for a small model and few rows.
+TRAINING = {
+    "sft": ["learning_rate=2e-4", "gradient_accumulation_steps=2", "num_train_epochs=2"],
+    "dpo": ["learning_rate=5e-6", "gradient_accumulation_steps=2"],
+}
+MAX_TOKENS = 96  # the trace, the decision and the start of the response
 MEASURES = ("crs", "use_rate", "unhelpful_ignored", "unparsable")
 
 
@@ -37,54 +45,58 @@ def openings(files):
                 yield {"messages": [{"role": role, "content": said[role]} for role in said]}
 
 
-def distil(folder, files, **changes):
+def distil(folder, files):
     folder.mkdir(parents=True, exist_ok=True)
-    dialogues = folder / "openings.jsonl"
-    dialogues.write_text("".join(json.dumps(each) + "\n" for each in openings(files)))
-    places = {"knowledge": ARTICLES, "out": folder / "data"}
-    return empcurate.distill(dialogues, concurrency=320, **places, **DISTILL | changes)
+    lines = [json.dumps(each) + "\n" for each in openings(files)]
+    for name, (part, own) in PARTS.items():
+        dialogues = folder / f"{name}.jsonl"
+        dialogues.write_text("".join(lines[part]))
+        places = {"knowledge": ARTICLES, "out": folder / name, "cache": folder / "cache"}
+        result = empcurate.distill(dialogues, concurrency=512, **places, **own)
+        print(json.dumps(result.summary), flush=True)
 
 
 def students(folder):
-    yield "untrained", f"local:{STUDENT}"
     model = STUDENT
-    for method, changes in (("sft", SFT), ("dpo", DPO)):
-        trained = empcurate.train(
-            folder / "data", method=method, model=model, out=folder / method, set=changes
-        )
-        print(json.dumps(trained.summary), file=sys.stderr)
-        model = str(trained.folder)
+    for method, own in TRAINING.items():
+        places = {"model": model, "out": folder / method}
+        result = empcurate.train(folder / "train", method=method, set=own, **places)
+        print(json.dumps(result.summary), file=sys.stderr)
+        model = str(result.folder)
         yield method.upper(), model
-
-
-def crs_on_support(result):
-    """Everyday articles are never of use, which a student can learn without reading the seeker."""
-    lines = (ARTICLES / "support.jsonl").read_text(encoding="utf-8").splitlines()
-    titles = {json.loads(line)["title"] for line in lines}
-    asked = result.to_arrow("eval").to_pylist()
-    ids = {row["id"] for row in asked if row["noise_document"].partition("\n")[0] in titles}
-    answers = result.to_pandas("answers").query("document_source == 'noise' and id in @ids")
-    steps = json.loads((result.folder / "manifest.json").read_text(encoding="utf-8"))["steps"]
-    own = [k for k, v in steps.items() if v["counts"].get("student") == result.summary["student"]]
-    ignored = answers[answers.step.isin(own)].decision == "IGNORE"
-    found = binomtest(int(ignored.sum()), len(ids)).proportion_ci(method="wilson")
-    return cell(100 * ignored.sum() / len(ids), (100 * found.low, 100 * found.high), len(ids))
+    yield "untrained", f"local:{STUDENT}"
 
 
 def cell(value, interval, size):
     return f"{value:.0f} ({interval[0]:.0f}–{interval[1]:.0f}), n={size}"
 
 
+def crs_on_support(result):
+    """Everyday articles are never of use, which a student can learn without reading the seeker."""
+    lines = (ARTICLES / "support.jsonl").read_text(encoding="utf-8").splitlines()
+    titles = {json.loads(line)["title"] for line in lines}
+    asked = result.to_pandas("eval")
+    ids = asked.id[asked.noise_document.str.partition("\n")[0].isin(titles)]
+    steps = json.loads((result.folder / "manifest.json").read_text(encoding="utf-8"))["steps"]
+    own = [k for k, v in steps.items() if v["counts"].get("student") == result.summary["student"]]
+    rows = result.to_pandas("answers")
+    rows = rows[rows.step.isin(own) & rows.id.isin(ids) & (rows.document_source == "noise")]
+    found = binomtest(int((rows.decision == "IGNORE").sum()), len(rows))
+    interval = [100 * end for end in found.proportion_ci()]
+    return cell(100 * found.statistic, interval, len(rows))
+
+
 def measured(folder, name, student):
-    result = empcurate.evaluate(folder / "data", student=student, max_tokens=160, concurrency=128)
+    calls = {"max_tokens": MAX_TOKENS, "concurrency": 1024}
+    result = empcurate.evaluate(folder / "test", student=student, **calls)
     said = result.summary
     cells = (cell(said[key], said["intervals"][key], said["sizes"][key]) for key in MEASURES)
-    return name, *cells, crs_on_support(result), said["perplexity"]
+    return name, *cells, crs_on_support(result)
 
 
 if __name__ == "__main__":
     machine()
     folder = Path(sys.argv[1])
-    print(json.dumps(distil(folder, sys.argv[2:]).summary))
-    header = ["student", *MEASURES, "crs, support articles", "perplexity"]
+    distil(folder, sys.argv[2:])
+    header = ["student", *MEASURES, "crs on support articles"]
     table(header, (measured(folder, *each) for each in students(folder)))

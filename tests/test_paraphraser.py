@@ -17,13 +17,17 @@ def pegasus(tmp_path_factory):
     return tiny.pegasus(tmp_path_factory.mktemp("pegasus"), SENTENCES)
 
 
-def paraphrase(folder, texts, backend="ctranslate2", temperature=None, count=8):
-    return Paraphraser(Weights(str(folder)), temperature, None, backend).paraphrase(texts, count)
+def paraphrase(folder, texts, backend="ctranslate2", temperature=None, count=8, exact=False):
+    weights = Weights(str(folder), exact=exact)
+    return Paraphraser(weights, temperature, None, backend).paraphrase(texts, count)
 
 
 def test_the_backends_agree(pegasus):
-    fast, slow = paraphrase(pegasus, SENTENCES), paraphrase(pegasus, SENTENCES, "transformers")
-    assert [v[0] for v in fast] == [v[0] for v in slow] == SENTENCES
+    """The later beams are near ties, which int8 breaks differently on each kind of processor."""
+    fast = paraphrase(pegasus, SENTENCES, exact=True)
+    slow = paraphrase(pegasus, SENTENCES, "transformers")
+    for variants in (fast, slow, paraphrase(pegasus, SENTENCES)):
+        assert [v[0] for v in variants] == SENTENCES
     shared = sum(len(set(a) & set(b)) for a, b in zip(fast, slow, strict=True))
     assert shared >= 0.7 * sum(len(set(variants)) for variants in slow)
 

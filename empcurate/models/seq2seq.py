@@ -37,7 +37,7 @@ class Ct2Seq2Seq:
     def __init__(self, weights: Weights) -> None:
         folder = weights.converted()
         self._model = ctranslate2.Translator(
-            str(folder), max_queued_batches=-1, **placement(cores())
+            str(folder), max_queued_batches=-1, **placement(cores(), weights.precision)
         )
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
         self.tokenizer.no_truncation()

@@ -87,7 +87,7 @@ def crs_on_support(result):
 
 
 def measured(folder, name, student):
-    calls = {"max_tokens": MAX_TOKENS, "concurrency": 1024}
+    calls = {"max_tokens": MAX_TOKENS, "concurrency": 1024, "perplexity": False}
     result = empcurate.evaluate(folder / "test", student=student, **calls)
     said = result.summary
     cells = (cell(said[key], said["intervals"][key], said["sizes"][key]) for key in MEASURES)

@@ -65,9 +65,10 @@ def test_sft_teaches_the_form_and_dpo_goes_on_from_it(data, train, embedder, tmp
     )
     options = {"embedding_model": embedder, "max_tokens": 30, "prompts": tmp_path}
     before = empcurate.evaluate(data.folder, student=data.model, **options).summary
-    after = empcurate.evaluate(data.folder, student=sft.folder, **options).summary
+    after = empcurate.evaluate(data.folder, student=sft.folder, perplexity=False, **options).summary
     assert (before["unparsable"], before["crs"], after["unparsable"]) == (100, 0, 0)
-    assert before["perplexity"] > 1 and after["sizes"]["gating_f1"] > 0
+    assert before["perplexity"] > 1 and "perplexity" not in after
+    assert after["sizes"]["gating_f1"] > 0
 
     dpo = train("max_steps=8", method="dpo", model=sft.folder, out=tmp_path / "dpo")
     loss = dpo.summary["metrics"]["loss"]

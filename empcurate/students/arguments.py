@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
@@ -63,6 +64,7 @@ def for_this_machine(own: Values) -> Values:
         "save_steps": 0.05,
         "save_total_limit": 1,
         "report_to": "none",
+        "disable_tqdm": not sys.stderr.isatty(),
         **({} if torch.accelerator.is_available() else cpu),
     }
 

@@ -123,7 +123,7 @@ class _Evaluation:
         yield Pass("Answers", model, questions, len(questions), self._answer)
         attempts = self._in_order()
         mixed = self._mixture(self._settings.noise)
-        if model.is_local:
+        if model.is_local and self._settings.perplexity:
             yield Pass("Perplexity", model, mixed, len(mixed), self._weigh)
         if self._profiler:
             rows = list(self._rows("profiles"))

@@ -69,6 +69,9 @@ class EvaluateSettings(CallOptions, OutputOptions):
     noise: Annotated[
         float, option("CARE: share of noise for the measures of text.", "SHARE", ge=0, le=1)
     ] = 0.5
+    perplexity: Annotated[
+        bool, option("For a local student, also score the real replies, in a second pass.")
+    ] = True
     limit: Annotated[int | None, option("Use only the first N test rows.", "N", ge=1)] = None
     seed: Seed = 0
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL

@@ -27,8 +27,8 @@ PARTS = {
 }
 # Ten times the paper's rates and a quarter of its batch, for a small model and few rows.
 TRAINING = {
-    "sft": ["learning_rate=2e-4", "gradient_accumulation_steps=2", "num_train_epochs=2"],
-    "dpo": ["learning_rate=5e-6", "gradient_accumulation_steps=2"],
+    "sft": {"set": ["learning_rate=2e-4", "gradient_accumulation_steps=2", "num_train_epochs=2"]},
+    "dpo": {"set": ["learning_rate=5e-6", "gradient_accumulation_steps=2"], "limit": 64},
 }
 MAX_TOKENS = 96  # the trace, the decision and the start of the response
 MEASURES = ("crs", "use_rate", "unhelpful_ignored", "unparsable")
@@ -60,7 +60,7 @@ def students(folder):
     model = STUDENT
     for method, own in TRAINING.items():
         places = {"model": model, "out": folder / method}
-        result = empcurate.train(folder / "train", method=method, set=own, **places)
+        result = empcurate.train(folder / "train", method=method, **places, **own)
         print(json.dumps(result.summary), file=sys.stderr)
         model = str(result.folder)
         yield method.upper(), model

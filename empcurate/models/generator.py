@@ -34,6 +34,12 @@ class Job:
     complete: bool = True  # False if max_tokens came before the end of a sentence
 
 
+def _cpu_batch(config: dict[str, Any]) -> int:
+    """A step reads all the weights once and copies each row's state, so a small state fits more."""
+    state = int(config.get("num_hidden_layers", 24)) * int(config.get("hidden_size", 2048))
+    return min(max(1_000_000 // state, 16), 64) // 8 * 8
+
+
 class Generator:
     """Gathers the jobs of many rows into batches, and runs them on one thread."""
 
@@ -42,7 +48,7 @@ class Generator:
         self._tokenizer = import_transformers().AutoTokenizer.from_pretrained(folder / "tokenizer")
         self._model = self._engine(weights)(str(folder), **placement(1, weights.precision))
         self.context = int(weights.config.get("max_position_embeddings", 2048))
-        self._batch = 64 if device() == "cuda" else 16
+        self._batch = 64 if device() == "cuda" else _cpu_batch(weights.config)
         ends = weights.config.get("eos_token_id") or []
         self._ends = sorted({self._tokenizer.eos_token_id, *np.atleast_1d(ends).tolist()})
         self._prefixes: dict[tuple[str, ...], int] = {}

@@ -32,7 +32,7 @@ def train(settings: TrainSettings) -> Result:
     folder = Folder(settings.dataset)
     table = _table(folder, settings)
     own = overrides(settings.set)
-    weights = Weights(settings.model.removeprefix("local:"))
+    weights = Weights(os.path.expanduser(settings.model.removeprefix("local:")))  # noqa: PTH111
     if bool(weights.config.get("is_encoder_decoder")) != (settings.method == "t5"):
         wanted = "a T5" if settings.method == "t5" else "a chat model"
         raise InputError(f"--method {settings.method} trains {wanted}; give --model one.")

@@ -8,7 +8,7 @@ from empcurate.empath.seeds import CANDIDATES
 
 SEEDS = 200
 PARENTS = 6
-_BYTES_A_ROW = 250  # the table, the rejects and the cache, and the workbench while it is in use
+_BYTES_A_ROW = 300  # the table, the rejects and the cache, and the workbench while it is in use
 
 
 def estimate(

@@ -14,6 +14,12 @@ class RunStopped(EmpcurateError):
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
-    return InputError(
-        f"{feature} needs the '{extra}' extra; run `pip install '.[{extra}]'` in empcurate's clone."
-    )
+    """Without a clone, the command names the extra's packages: empcurate is in no index."""
+    from importlib.metadata import distributions
+
+    remedy = f"run `pip install '.[{extra}]'` in empcurate's clone"
+    installed = next(iter(distributions(name="empcurate")), None)
+    listed = (line.partition(";") for line in (installed.requires or [] if installed else []))
+    if packages := [f'"{name.strip()}"' for name, _, marker in listed if extra in marker]:
+        remedy += f", or `pip install {' '.join(packages)}` anywhere"
+    return InputError(f"{feature} needs the '{extra}' extra; {remedy}.")

@@ -11,7 +11,6 @@ from huggingface_hub import (
     snapshot_download,
     try_to_load_from_cache,
 )
-from huggingface_hub.errors import HfHubHTTPError
 
 # It would describe the environment in each request, and TRL would report each run through it.
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -20,7 +19,6 @@ __all__ = [
     "CommitOperationAdd",
     "CommitOperationDelete",
     "HfApi",
-    "HfHubHTTPError",
     "errors",
     "get_token",
     "hf_hub_download",

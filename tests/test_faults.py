@@ -165,6 +165,19 @@ def test_a_damaged_cache_is_rebuilt_or_names_its_remedy(job, tmp_path):
     assert state(out) == job.expected
 
 
+@pytest.mark.parametrize("name", ["distill", "clean"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"junk")])
+def test_a_damaged_index_or_converted_model_is_built_again(
+    jobs, name, damage, tmp_path, monkeypatch, caplog
+):
+    job = jobs[name]
+    monkeypatch.setenv("EMPCURATE_HOME", str(tmp_path / "home"))
+    expected = state(job.run(job.prepare(tmp_path / "first")).folder)
+    damage(max(tmp_path.glob("home/*/*/*.*"), key=lambda path: path.stat().st_size))
+    assert state(job.run(job.prepare(tmp_path / "second")).folder) == expected
+    assert caplog.text.count("is built again") == 1
+
+
 def test_a_second_run_is_turned_away(job, tmp_path):
     settings = job.prepare(tmp_path / "out")
     with locked(tmp_path / "out"), pytest.raises(empcurate.RunStopped, match="Another run"):

@@ -63,7 +63,8 @@ def run(care, server):
 
     def run(*overrides, edit=("", ""), **settings):
         path = care.folder / "recipe.toml"
-        path.write_text(RECIPE.format(url=server.url, folder=care.folder.as_posix()).replace(*edit))
+        text = RECIPE.format(url=server.url, folder=care.folder.as_posix())
+        path.write_text(text.replace(*edit), encoding="utf-8")
         return empcurate.run(path, out=care.out, set=overrides, **settings).summary
 
     return run
@@ -98,6 +99,9 @@ def test_one_budget_covers_every_step_and_folder(run, server):
         (('"other"]', '"main"]'), "named twice"),
         (('table = "mix"', 'table = "annotations"'), "does not fit trl"),
         (("size = 5", "size = 0"), "greater than"),
+        (('"select"', "“select”"), "straight quotes"),
+        (('"mix.jsonl"', r'"C:\Users\mix.jsonl"'), "Windows path in single quotes"),
+        (('"mix.jsonl"', r'"data\mix.jsonl"'), "Windows path in single quotes"),
         (('table = "mix"', 'table = "sft"'), "no step before it makes the table 'sft'"),
         (("/v1,input_price=10", "/v1,key_env=UNSET_KEY,input_price=10"), "not set"),
         (("/v1,input_price=10,output_price=100", "/v1"), "budget needs the price of o"),

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import socket
 import sys
 from itertools import islice
@@ -171,8 +172,15 @@ def test_a_wrong_table_model_or_folder_is_refused(data, train):
 
 def test_a_missing_extra_names_its_install_command(train, monkeypatch):
     monkeypatch.setattr("empcurate.students.train.find_spec", lambda name: None)
-    with pytest.raises(empcurate.InputError, match=r"pip install '\.\[train\]'"):
+    with pytest.raises(empcurate.InputError, match=r"pip install '\.\[train\]'") as error:
         train()
+    assert re.findall(r'"(\w+)', str(error.value)) == ["accelerate", "peft", "trl"]
+
+
+def test_a_model_may_be_named_as_for_the_other_commands(data, train, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(data.model.parent))
+    assert train("max_steps=1", model="local:~/model").summary["model"] == "model"
 
 
 def test_two_processes_share_the_papers_batch(data, tmp_path):

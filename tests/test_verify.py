@@ -173,6 +173,18 @@ def test_a_files_own_ids_are_kept_and_matched(verify):
     assert [row["reason"] for row in rows(verify.out, "rejects")] == ["duplicate", "labelled_bad"]
 
 
+def test_an_id_that_a_spreadsheet_would_round_goes_out_as_text_and_comes_back(verify):
+    ids = ["12345678901234567890", "1234567890123456e123"]
+    pool = verify.sheet("pool.csv", [["id", "text"], [ids[0], "w1"], [ids[1], "w1 w2"]])
+    with pytest.raises(empcurate.RunStopped, match="fill in"):
+        verify(pool, labels=verify.sheet("none.csv", [["id", "label"]]))
+    with (verify.out / "to-label-1.csv").open(encoding="utf-8-sig") as file:
+        asked = sorted(row["id"] for row in csv.DictReader(file))
+    assert asked == [f"'{row_id}" for row_id in ids]
+    labels = verify.sheet("ids.csv", [["id", "label"], *([row_id, "yes"] for row_id in asked)])
+    assert verify(pool, labels=labels)["kept"] == 2
+
+
 def test_a_judge_is_recorded_as_a_model_and_its_failures_count_as_bad(verify, server):
     server.script = lambda b: (
         completion("?") if "w3 " in text_of(b) else {"label": truth(text_of(b))}

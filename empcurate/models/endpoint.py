@@ -39,8 +39,8 @@ class Endpoint:
                 "The variable that key_env names is not set; export it, and give key_env its "
                 "name, not the key."
             )
-        if target.startswith("local:") or os.path.isfile(f"{target}/config.json"):  # noqa: PTH113
-            name, url = os.path.expanduser(target.removeprefix("local:")), None  # noqa: PTH111
+        if target.startswith("local:") or os.path.isfile(f"{local_name(target)}/config.json"):  # noqa: PTH113
+            name, url = local_name(target), None
         else:
             name, at, address = target.partition("@http")
             if not at and (
@@ -85,6 +85,11 @@ class Endpoint:
                 f"{self.name} is taken as an OpenAI model and OPENAI_API_KEY is not set; set it, "
                 "or name a server as NAME@URL."
             )
+
+
+def local_name(model: str) -> str:
+    """The Hub id or the folder. A shell leaves a ~ after `local:` as it is."""
+    return os.path.expanduser(model.removeprefix("local:"))  # noqa: PTH111
 
 
 def openai_url() -> str:

@@ -110,14 +110,14 @@ def _send(
 ) -> dict[str, Any]:
     import httpx2
 
-    from empcurate.hub import HfHubHTTPError
+    from empcurate.hub import errors
 
     check(settings)
     try:
         return _commit(settings, files, hashes)
     except (httpx2.HTTPError, OSError, RuntimeError) as error:
-        cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
-        status = cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+        cause = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+        status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
         if status in (401, 403):
             raise RunStopped(
                 f"The Hub refused the token (HTTP {status}); use one that may write there."
@@ -136,7 +136,7 @@ def _send(
 def _commit(
     settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
 ) -> dict[str, Any]:
-    from empcurate.hub import CommitOperationAdd, CommitOperationDelete, HfApi, HfHubHTTPError
+    from empcurate.hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 
     api = HfApi()
     repo: dict[str, Any] = {"repo_id": settings.repo, "repo_type": "dataset"}
@@ -175,7 +175,7 @@ def _commit(
     if settings.tag:
         try:
             api.create_tag(**repo, tag=settings.tag, revision=commit or "main")
-        except HfHubHTTPError as error:
+        except errors.HfHubHTTPError as error:
             if error.response.status_code != 409:
                 raise
             log.warning("The tag %s exists already, and was not moved.", settings.tag)

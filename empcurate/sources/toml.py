@@ -1,5 +1,6 @@
 """The TOML files that users write: prompts, strategies and recipes."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,12 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML ({error}); correct it.") from error
+        remedy = "correct it"
+        if "“" in text or "‘" in text:
+            remedy += ", and put straight quotes around texts"
+        elif re.search(r"hex value|scaped", str(error)):
+            remedy = "put a Windows path in single quotes, or write it with /"
+        raise InputError(f"{path} is not TOML ({error}); {remedy}.") from error
 
 
 def explain(path: Path, error: ValidationError) -> InputError:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from empcurate.errors import InputError, RunStopped, missing_extra
+from empcurate.models.endpoint import local_name
 from empcurate.models.weights import Weights
 from empcurate.store.commit import locked
 from empcurate.store.files import disk_errors_explained, disk_full
@@ -32,7 +33,7 @@ def train(settings: TrainSettings) -> Result:
     folder = Folder(settings.dataset)
     table = _table(folder, settings)
     own = overrides(settings.set)
-    weights = Weights(os.path.expanduser(settings.model.removeprefix("local:")))  # noqa: PTH111
+    weights = Weights(local_name(settings.model))
     if bool(weights.config.get("is_encoder_decoder")) != (settings.method == "t5"):
         wanted = "a T5" if settings.method == "t5" else "a chat model"
         raise InputError(f"--method {settings.method} trains {wanted}; give --model one.")

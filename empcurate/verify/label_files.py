@@ -1,6 +1,7 @@
 """Labels from a file, and the sheet that asks for those that it lacks."""
 
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import count
@@ -100,10 +101,18 @@ class FileLabeller:
         """A sheet that someone may have written in is never replaced."""
         text = io.StringIO(newline="")
         header = ["id", *items[0].content, "label", "annotator"]
-        rows = ([i.row_id, *i.content.values(), "", "tie-break" * bool(i.votes)] for i in items)
+        rows = (
+            [_kept_as_text(i.row_id), *i.content.values(), "", "tie-break" * bool(i.votes)]
+            for i in items
+        )
         write_sheet(text, header, rows)
         data = text.getvalue().encode(ENCODING)
         paths = (self._store.path.with_name(f"{SHEET}-{n}.csv") for n in count(1))
         path = next(path for path in paths if not path.exists() or path.read_bytes() == data)
         path.write_bytes(data)
         return path
+
+
+def _kept_as_text(row_id: str) -> str:
+    """A spreadsheet would round a long id that looks like a number, and it could not come back."""
+    return f"'{row_id}" if re.fullmatch(r"(?=.{15})\d+(e\d+)?", row_id) else row_id

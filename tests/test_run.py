@@ -100,6 +100,8 @@ def test_one_budget_covers_every_step_and_folder(run, server):
         (('table = "mix"', 'table = "annotations"'), "does not fit trl"),
         (("size = 5", "size = 0"), "greater than"),
         (('"select"', "“select”"), "straight quotes"),
+        (("size = 5", "size =\xa05"), "no-break space"),
+        (('command = "select"', ""), "Step 4 has no command"),
         (('"mix.jsonl"', r'"C:\Users\mix.jsonl"'), "Windows path in single quotes"),
         (('"mix.jsonl"', r'"data\mix.jsonl"'), "Windows path in single quotes"),
         (('table = "mix"', 'table = "sft"'), "no step before it makes the table 'sft'"),

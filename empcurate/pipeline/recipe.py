@@ -44,8 +44,10 @@ def load_recipe(run: RunSettings) -> list[RecipeStep]:
         name: _normal(e) if isinstance(e, dict) else {"model": e} for name, e in endpoints.items()
     }
     steps: dict[str, Table] = {}
-    for step in map(_normal, listed):
-        step["command"] = one_of(str(step.get("command", "")).lower(), STEPS, "There is no command")
+    for number, step in enumerate(map(_normal, listed), 1):
+        if not (command := normal_name(str(step.get("command", "")).lower())):
+            raise InputError(f"Step {number} has no command; give it one of {', '.join(STEPS)}.")
+        step["command"] = one_of(command, STEPS, "There is no command")
         name = normal_name(str(step.pop("name", step["command"])))
         if steps.setdefault(name, step) is not step:
             raise InputError(f"Two steps are called '{name}'; give one a `name`.")

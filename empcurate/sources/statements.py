@@ -60,9 +60,17 @@ def _cells(table: Table, column: str) -> Iterator[Statement | Broken]:
         else:
             try:
                 if text := row.text(column):
-                    others = {k: v for k, v in row.cells.items() if k not in (column, "id", "text")}
-                    yield Statement(text, row.line, row.text("id") or None, others)
+                    yield Statement(text, row.line, row.text("id") or None, _others(row, column))
                 elif any(row.cells.values()):
                     yield row.broken(f"the {column} is empty")
             except BadRecord as fault:
                 yield row.broken(fault)
+
+
+def _others(row: Row, column: str) -> dict[str, object]:
+    """An empty cell under no name, as a separator at each line's end makes, is no column."""
+    return {
+        name: cell
+        for name, cell in row.cells.items()
+        if name not in (column, "id", "text") and (cell != "" or not name.startswith("column_"))
+    }

@@ -11,6 +11,12 @@ from empcurate.errors import InputError
 from empcurate.sources.files import File
 
 _LARGEST = 2**20
+_SLIPS = [
+    ("[“‘]", "put straight quotes around texts"),
+    ("\xa0", "replace the no-break space there with a plain one"),
+    ("^```", "remove the Markdown fence"),
+    (r'"[^"]*\\', "put a Windows path in single quotes, or write it with /"),
+]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -22,12 +28,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        remedy = "correct it"
-        if "“" in text or "‘" in text:
-            remedy += ", and put straight quotes around texts"
-        elif re.search(r"hex value|scaped", str(error)):
-            remedy = "put a Windows path in single quotes, or write it with /"
-        raise InputError(f"{path} is not TOML ({error}); {remedy}.") from error
+        raise InputError(f"{path} is not TOML ({error}); {_remedy(text, str(error))}.") from error
+
+
+def _remedy(text: str, error: str) -> str:
+    """It goes by the line at fault, and never quotes it: a mistaken one may hold a key."""
+    at = re.search(r"line (\d+)", error)
+    line = text.split("\n")[int(at[1]) - 1] if at else ""
+    return next((remedy for sign, remedy in _SLIPS if re.search(sign, line)), "correct it")
 
 
 def explain(path: Path, error: ValidationError) -> InputError:

@@ -138,3 +138,8 @@ def test_a_short_text_with_a_symbol_is_read_as_utf8(tmp_path):
     assert list(read_statements(save(tmp_path, "s.txt", "1. Hug ≡.\n"))) == [
         Statement("1. Hug ≡.", 1)
     ]
+
+
+def test_a_separator_at_the_end_of_each_line_adds_no_column(tmp_path):
+    [statement] = read_statements(save(tmp_path, "s.csv", ",text,mood,\n0,I am here.,,\n"))
+    assert statement.others == {"column_1": "0", "mood": ""}

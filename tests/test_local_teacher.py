@@ -61,6 +61,18 @@ def test_the_cross_encoder_can_veto_and_the_reply_follows_the_decision(care, tea
     assert care(8, **settings).summary["calls"] == 0
 
 
+@pytest.mark.parametrize("said", ["Okay.", "Tips:"])
+def test_a_reply_that_only_announces_a_list_gets_a_second_try(care, relevance, said):
+    relevance(-20.0)
+    (care.folder / "profile.toml").write_text(
+        ADVICE.replace('"emotion"', '"emotion"\nlead = "sad"')
+    )
+    teacher = tiny.chat_model(care.folder / "chat", said=said)
+    care(4, teacher=f"local:{teacher}", prompts=care.folder, keep_hard_negatives=True, noise=0.01)
+    tried = {"One way to start is" in row["response"] for row in rows(care.out, "sft")}
+    assert tried == {said == "Tips:"}
+
+
 def test_a_model_that_is_not_for_chat_is_refused(care, tmp_path):
     (tmp_path / "empty").mkdir()
     result = cli(*care.arguments()[:-1], f"local:{tmp_path / 'empty'}")

@@ -40,13 +40,13 @@ def save(folder, model, tokenizer):
     return folder
 
 
-def chat_model(folder, lean=()):
-    """It always writes "Okay.", and its scores for the words in `lean` are far too high."""
+def chat_model(folder, lean=(), said="Okay."):
+    """It always writes `said`, and its scores for the words in `lean` are far too high."""
     files = Path(empcurate.__file__).parent.rglob("*.toml")
     steps = [s for file in files for s in tomllib.loads(file.read_text()).get("local", [])]
     choices = sorted(word for step in steps for word in step.get("choices", []))
     choices += [strategy.cue for strategy in load_strategies(None).values()]
-    tokenizer = word_tokenizer(["Okay.", *choices, *(f"topic{n}." for n in range(30))])
+    tokenizer = word_tokenizer([said, *choices, *(f"topic{n}." for n in range(30))])
     tokenizer.chat_template = TEMPLATE
     torch.manual_seed(0)
     config = transformers.LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.3, **SIZE)
@@ -54,7 +54,7 @@ def chat_model(folder, lean=()):
     with torch.no_grad():
         model.model.embed_tokens.weight[:, 0] = 40
         model.lm_head.weight[:, 0] = 0
-        for word, push in [("Okay.", 9), *((word, 3) for word in lean)]:
+        for word, push in [(said, 9), *((word, 3) for word in lean)]:
             model.lm_head.weight[tokenizer.convert_tokens_to_ids(word), 0] = push
     return save(folder, model, tokenizer)
 

@@ -71,12 +71,12 @@ class LocalBackend:
     async def _by_steps(self, request: Request[Any]) -> Answer:
         """Each step has its own length limit. Those after the form's last field are left out."""
         fields: dict[str, Any] = dict(request.given)
-        answer = Answer()
+        answer, text = Answer(), ""
         steps = request.prompt.local
         needed = (n for n, step in enumerate(steps, 1) if step.field in request.form.model_fields)
         for step in steps[: max(needed, default=0)]:
             wanted = all(fields.get(name) in allowed for name, allowed in step.when.items())
-            if step.field in request.given or not wanted:
+            if step.field in request.given or not wanted or (step.second_try and text.strip()):
                 continue
             shown = {k: ", ".join(v) if isinstance(v, list) else v for k, v in fields.items()}
             values = {**request.values, **shown}

@@ -27,6 +27,7 @@ class LocalStep(_Strict):
     shots: list[tuple[str, str]] = []  # worked examples: a question and its answer
     lead: str = ""  # the answer's first words, put in the model's mouth
     when: dict[str, list[Any]] = {}  # run only if earlier fields have one of these values
+    second_try: bool = False  # run only if the step before added nothing to its lead
     choices: dict[str, Any] = {}  # pick one of these words by token score, and store its value
     anchors: list[dict[str, str]] = []  # balanced inputs that reveal the model's lean
     average: bool = False  # store the rounded mean of numeric choices, not the likeliest

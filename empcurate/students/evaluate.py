@@ -45,7 +45,9 @@ def check(settings: EvaluateSettings) -> None:
 def evaluate(settings: EvaluateSettings) -> Result:
     check(settings)
     tables = [settings.table] if settings.table else list(BY_TABLE)
-    table = Folder(settings.dataset).first_with_rows(tables, "test", "build it with --holdout")
+    table = Folder(settings.dataset).first_with_rows(
+        tables, "test", "build it with --holdout, or a larger one"
+    )
     if table != "eval" and (settings.baseline or settings.rival_baseline or settings.profiler):
         raise InputError("Baselines and --profiler are CARE's; leave them out for this table.")
     if BY_TABLE[table] is STATEMENTS and settings.judge:

@@ -13,7 +13,6 @@ from empcurate.release.settings import (
     PublishSettings,
     ReportSettings,
 )
-from empcurate.settings import checked
 from empcurate.store.result import Result
 from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
 from empcurate.students.settings import EvaluateSettings
@@ -38,7 +37,7 @@ class Command(Generic[P, S]):
     def __call__(self, *args: P.args, **values: P.kwargs) -> Result: ...
     def __call__(self, *args: Any, **values: Any) -> Result:
         whole = len(args) == 1 and not values and isinstance(args[0], self.settings)
-        settings = args[0] if whole else checked(self.settings, *args, **values)
+        settings = args[0] if whole else self.settings(*args, **values)
         result: Result = getattr(import_module(self._module), self.__name__)(settings)
         return result
 

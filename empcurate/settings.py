@@ -6,7 +6,7 @@ so a name, its default and its help stand once. Settings modules import nothing 
 
 import difflib
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, fields
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_origin
 
@@ -50,7 +50,8 @@ Out = Annotated[Location, option("The dataset folder to write, or to resume.", "
 def settings(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its values and refuses unknown names."""
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    pydantic.dataclasses.dataclass(frozen=True, config=config)(cls)
+    made: Any = pydantic.dataclasses.dataclass(frozen=True, config=config)(cls)
+    made.__init__ = _checked(made.__init__)
     return cls
 
 
@@ -63,17 +64,22 @@ def one_of(name: str, names: Collection[str], problem: str) -> str:
     raise InputError(f"{problem} '{name}'; {remedy}.")
 
 
-def checked(cls: type[T], /, *args: Any, **values: Any) -> T:
-    """Build settings. The error names the setting and never its value, which may be a secret."""
-    known = cls.__pydantic_fields__  # type: ignore[attr-defined]
-    for name, value in values.items():
-        field = known[one_of(name, known, "There is no setting")]
-        if get_origin(field.annotation) is tuple and isinstance(value, str | os.PathLike):
-            values[name] = [value]  # one value of a repeatable setting needs no list
-    try:
-        return cls(*args, **values)
-    except pydantic.ValidationError as error:
-        raise InputError(_explained(cls, error.errors()[0])) from None
+def _checked(build: Callable[..., None]) -> Callable[..., None]:
+    """An InputError names the setting and never its value, which may be a secret."""
+
+    def checked(self: Any, /, *args: Any, **values: Any) -> None:
+        known = type(self).__pydantic_fields__
+        for name, value in values.items():
+            field = known[one_of(name, known, "There is no setting")]
+            is_one = value is None or isinstance(value, str | os.PathLike)
+            if get_origin(field.annotation) is tuple and is_one:  # which needs no list
+                values[name] = [] if value is None else [value]
+        try:
+            build(self, *args, **values)
+        except pydantic.ValidationError as error:
+            raise InputError(_explained(type(self), error.errors()[0])) from None
+
+    return checked
 
 
 def _explained(cls: Any, error: Any) -> str:
@@ -85,8 +91,11 @@ def _explained(cls: Any, error: Any) -> str:
         name = positional[name]
     if error["type"] == "missing":
         return f"Setting '{name}': it is required; give it."
-    if error["type"] in ("string_pattern_mismatch", "too_short"):  # pydantic would quote a regex
-        return f"Setting '{name}': it does not fit. {cls.__pydantic_fields__[name].description}"
+    if error["type"] == "too_short":
+        return f"Setting '{name}': {error['ctx']['min_length']} or more are needed; give another."
+    if error["type"] == "string_pattern_mismatch":  # pydantic would quote a regex
+        expected = cls.__pydantic_fields__[name].description
+        return f"Setting '{name}': it has the wrong form. Expected: {expected}"
     problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"Setting '{name}': {problem}; correct it."
 

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from builders import chat, cli, write_jsonl
 
 import empcurate
@@ -41,9 +42,25 @@ def test_wrong_usage_exits_with_2_and_names_the_flag(care):
 
 def test_a_pattern_or_an_argument_is_explained_in_the_users_terms(care):
     said = cli("publish", care.folder, "no owner").stderr
-    assert said == "Error: REPO: it does not fit. OWNER/NAME on the Hub.\n"
+    assert said == "Error: REPO: it has the wrong form. Expected: OWNER/NAME on the Hub.\n"
     assert "articles=ID" in cli(*care.arguments(), "--license", "knowledge=mit").stderr
     assert cli("--version").stdout == f"empcurate {empcurate.__version__}\n"
+
+
+def test_settings_objects_are_checked_as_the_functions_arguments_are():
+    assert empcurate.CleanSettings("a", out="b", against="c").against == ("c",)
+    with pytest.raises(empcurate.InputError, match="nearest is 'size'"):
+        empcurate.SelectSettings("a", sise=3)
+    assert "--judge: 2 or more" in cli("score", "a", "--judge", "one").stderr
+
+
+def test_a_result_is_the_next_commands_folder_and_warns_before_mixing_splits(care, caplog):
+    result = care(30, holdout=0.3)
+    with pytest.raises(empcurate.InputError, match="run `annotate` first"):
+        empcurate.select(result)
+    sizes = [len(result.to_dataset("profiles", split)) for split in ("train", "test")]
+    assert "test rows" not in caplog.text
+    assert (len(result.to_pandas("profiles")), "test rows" in caplog.text) == (sum(sizes), True)
 
 
 def test_inspect_takes_the_column_that_paraphrase_takes(tmp_path):

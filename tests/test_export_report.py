@@ -24,10 +24,10 @@ def test_trainers_formats(care, tmp_path):
     care(40, holdout=0.3)
     pair, to = rows(care.out, "dpo", "train")[0], tmp_path / "to"
     export(care.out, "dpo", "trl", to)
-    assert lines(to / "dpo-train.jsonl")[0] == {
+    assert lines(to / "dpo-trl-train.jsonl")[0] == {
         k: pair[k] for k in ("prompt", "chosen", "rejected")
     }
-    assert len(lines(to / "dpo-test.jsonl")) == len(rows(care.out, "dpo", "test"))
+    assert len(lines(to / "dpo-trl-test.jsonl")) == len(rows(care.out, "dpo", "test"))
     export(care.out, "dpo", "openai", to / "p.jsonl")
     assert lines(to / "p.jsonl")[0] == {
         "input": {"messages": pair["prompt"]},
@@ -55,6 +55,14 @@ def test_a_table_that_does_not_fit_lists_the_formats_that_do(care, tmp_path):
     assert (result.exit_code, "fits trl, sharegpt, openai, csv" in result.stderr) == (2, True)
     with pytest.raises(empcurate.InputError, match="part of the dataset"):
         export(care.out, "sft", "sharegpt", care.out / "manifest.json")
+
+
+def test_an_export_replaces_neither_another_format_nor_a_source(care, tmp_path):
+    care()
+    written = [export(care.out, "sft", kind, tmp_path)[0] for kind in ("trl", "sharegpt", "openai")]
+    assert len(set(written)) == 3
+    with pytest.raises(empcurate.InputError, match="was made from"):
+        export(care.out, "sft", "trl", care.knowledge)
 
 
 def test_verl_comes_with_a_reward_file_that_scores_its_rows(tmp_path, server):

@@ -74,7 +74,7 @@ def test_a_stored_folders_steps_repeat_from_its_cache_and_labels_alone(stored, e
             settings["embedding_model"] = embedder
         summary = getattr(empcurate, step["command"])(**settings).summary
         assert summary.get("calls", 0) == 0
-        assert manifest(stored)["steps"][name]["usage"] == step["usage"]
+        assert manifest(stored)["steps"][name]["usage"].items() >= step["usage"].items()
     after = manifest(stored)["steps"]["verify"]["counts"]
     for key in ("labels", "kept", "audit", "other_audits"):
         assert after[key] == before["verify"]["counts"][key]

@@ -6,6 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
+import datasets
 import pytest
 from builders import cli, dialogue, manifest, shards, start, wait_until
 
@@ -27,7 +28,30 @@ def test_a_killed_run_resumes_to_the_same_bytes(care, server, kill, share):
     server.delay = 0
     care(60)
     assert shards(care.out) == shards(whole.folder)
-    assert calls <= len(server.requests) <= calls + 4
+    assert calls <= len(server.requests) <= calls + 4 * (kill == "SIGKILL")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_second_ctrl_c_drops_the_calls_and_their_cost_is_marked_as_assumed(care, server):
+    server.delay, prices = 600, {"input_price": 10, "output_price": 100}
+    process = start(*care.arguments(), "--input-price", 10, "--output-price", 100)
+    wait_until(lambda: server.requests)
+    process.send_signal(signal.SIGINT)
+    assert any("Ctrl-C again" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert ("Traceback" in process.communicate()[1], process.returncode) == (False, 1)
+    assert "has not finished" in cli("inspect", care.out).stderr
+    server.delay = 0
+    known = care(**prices).summary
+    usage = manifest(care.out)["steps"]["distill"]["usage"]
+    assert (known["assumed_cost"], usage["assumed_cost"] > 0.2) == (0, True)
+    assert usage["cost"] - usage["assumed_cost"] == pytest.approx(known["cost"])
+    assert "of it assumed" in Path(empcurate.report(care.out), "report.html").read_text("utf-8")
+
+
+def test_load_dataset_gives_the_rows_of_the_latest_run(care):
+    for count in (3, 5):
+        assert len(datasets.load_dataset(str(care(count).folder), "profiles")["train"]) == count
 
 
 def test_a_finished_run_is_free_and_one_more_example_pays_for_itself(care, server):

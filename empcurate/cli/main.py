@@ -15,7 +15,6 @@ from empcurate.api import COMMANDS, chat
 from empcurate.cli.flags import parameters_of, typed
 from empcurate.commands import Command
 from empcurate.errors import EmpcurateError, InputError
-from empcurate.settings import checked
 from empcurate.store.result import Result
 from empcurate.version import VERSION
 
@@ -68,14 +67,15 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
         logger.handlers, logger.propagate = [_Messages()], False
         try:
             given = {name: value for name, value in values.items() if value is not None}
-            for result in _results(command, checked(command.settings, **given)):
+            for result in _results(command, command.settings(**given)):
                 _print(command.__name__, result, as_json)
         except EmpcurateError as error:
             message = re.sub(
                 r"^Setting '(\w+)'", lambda m: typed(command.settings, m[1]), str(error)
             )
-            print(f"Error: {_printable(message)}", file=sys.stderr)
-            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+            label, status = ("Error", 2) if isinstance(error, InputError) else ("Stopped", 1)
+            print(f"{label}: {_printable(message)}", file=sys.stderr)
+            raise typer.Exit(status) from None
         except KeyboardInterrupt:
             print("Interrupted; run the same command to resume.", file=sys.stderr)
             raise typer.Exit(1) from None

@@ -72,7 +72,7 @@ def _clean(summary: Summary) -> Lines:
 
 def _outcome(summary: Summary) -> Lines:
     if tables := {name: n for name, n in summary["tables"].items() if name != "rejects"}:
-        yield f"Tables: {_pairs(tables)}"
+        yield f"Rows written: {_pairs(tables)}"
     if summary["rejects"]:
         yield "Rejects:"
     for reason, count in summary["rejects"].items():
@@ -193,9 +193,9 @@ def _growth_estimate(summary: Summary) -> Lines:
     from empcurate.progress import duration
 
     for level in summary["levels"]:
-        yield f"Level {level['level']}: up to {level['kept']:,} kept of {level['candidates']:,}"
+        yield f"Level {level['level']}: about {level['kept']:,} kept of {level['candidates']:,}"
     yield (
-        f"Dry run: up to {summary['rows']:,} rows, {duration(summary['seconds'])} on this machine "
+        f"Dry run: about {summary['rows']:,} rows, {duration(summary['seconds'])} on this machine "
         f"and {summary['disk_bytes'] / 1e6:,.0f} MB of disk."
     )
     yield "A sample meets few duplicates, so levels after the first will be smaller."

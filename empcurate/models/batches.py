@@ -163,7 +163,7 @@ class BatchDispatcher(Dispatcher):
                     used += Usage(calls=1, input_tokens=sent, output_tokens=received)
                     cost += self._cost(sent, received)
         if used.calls and not used.input_tokens:  # a server that does not say what was used
-            cost = batch.worst
+            cost, used.assumed_cost = batch.worst, batch.worst / NANO
         used.cost = cost / NANO
         self.used += used
         self._ledger.close_batch(batch, self._label, cost if self._price else None, used)

@@ -20,10 +20,11 @@ _MIGRATIONS = [
         output_tokens INTEGER, nanodollars INTEGER, PRIMARY KEY (step, model, priced))""",
     """CREATE TABLE open_batches (
         file TEXT PRIMARY KEY, step TEXT, endpoint TEXT, id TEXT, nanodollars INTEGER)""",
+    "ALTER TABLE spend ADD COLUMN assumed INTEGER NOT NULL DEFAULT 0",
 ]
-_ADD = """INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET
+_ADD = """INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
     calls = calls + ?4, input_tokens = input_tokens + ?5, output_tokens = output_tokens + ?6,
-    nanodollars = nanodollars + ?7"""
+    nanodollars = nanodollars + ?7, assumed = assumed + ?8"""
 
 
 @dataclass
@@ -68,10 +69,9 @@ class Ledger:
         with self._db.transaction():
             query = f"SELECT step, calls, input_tokens, output_tokens {unpriced}"
             for step, calls, sent, received in self._db.run(query, model):
-                self._db.run(
-                    _ADD, step, model, True, calls, sent, received, price.of(sent, received)
-                )
-                self.spent += price.of(sent, received)
+                cost = price.of(sent, received)
+                self._db.run(_ADD, step, model, True, calls, sent, received, cost, 0)
+                self.spent += cost
             self._db.run(f"DELETE {unpriced}", model)
         if self._budget is not None:
             for (other,) in self._db.run("SELECT DISTINCT model FROM spend WHERE NOT priced"):
@@ -94,7 +94,7 @@ class Ledger:
 
     def reserve(self, model: str, worst: int) -> None:
         if worst:
-            self._db.run(_ADD, self._step, model, True, 0, 0, 0, worst)
+            self._db.run(_ADD, self._step, model, True, 0, 0, 0, worst, worst)
         self.spent += worst
         self._open_calls += 1
 
@@ -145,17 +145,18 @@ class Ledger:
         self._settled.set()
         counts = used.calls, used.input_tokens, used.output_tokens
         if change or any(counts):
-            self._db.run(_ADD, self._step, model, cost is not None, *counts, change)
+            assumed = round(used.assumed_cost * NANO) - worst
+            self._db.run(_ADD, self._step, model, cost is not None, *counts, change, assumed)
 
     def usage(self) -> Usage:
         """The step's total over all its runs."""
-        [(calls, sent, received, money, priced)] = self._db.run(
+        [(calls, sent, received, money, assumed, priced)] = self._db.run(
             """SELECT total(calls), total(input_tokens), total(output_tokens), total(nanodollars),
-               coalesce(min(priced), 1) FROM spend WHERE step = ?""",
+               total(assumed), coalesce(min(priced), 1) FROM spend WHERE step = ?""",
             self._step,
         )
-        cost = money / NANO if priced else None
-        return Usage(calls=calls, input_tokens=sent, output_tokens=received, cost=cost)
+        costs = {"cost": money / NANO if priced else None, "assumed_cost": assumed / NANO}
+        return Usage(calls=calls, input_tokens=sent, output_tokens=received, **costs)
 
     def close(self) -> None:
         self._db.close()

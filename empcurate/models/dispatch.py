@@ -98,6 +98,7 @@ class Dispatcher:
             self._cache.put(call.key, call.max_tokens, self._label, answer)
         finally:
             used.cost = cost / NANO
+            used.assumed_cost = used.cost if cost == worst else 0
             self.used += used
             self._ledger.settle(self._label, worst, cost if self._price else None, used)
         self._slots.succeeded()

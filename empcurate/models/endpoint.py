@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from empcurate.errors import InputError
 from empcurate.models.settings import MODEL_FORMS, EndpointOptions
-from empcurate.settings import checked
 from empcurate.store.manifest import public_name
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -33,7 +32,7 @@ class Endpoint:
                 f"A model has an unknown option; use MODEL,OPTION=VALUE with key_env, "
                 f"{', '.join(values)}."
             )
-        options = checked(EndpointOptions, **{**values, **own})
+        options = EndpointOptions(**{**values, **own})
         if key_env is not None and not os.environ.get(key_env):
             raise InputError(
                 "The variable that key_env names is not set; export it, and give key_env its "

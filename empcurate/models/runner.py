@@ -5,7 +5,7 @@ import gc
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 LOCAL_NOTE = (
     "A small local model is for trying the tool; a corpus worth training on wants a large one."
 )
+GRACE_SECONDS = 8.0
 T = TypeVar("T")
 
 
@@ -123,9 +124,25 @@ class Runner:
                 wait([running], 0.5)  # on Windows, Ctrl-C cannot end a wait without a limit
             return running.result()
         except KeyboardInterrupt:
-            self._loop.call_soon_threadsafe(task.cancel)
-            wait([running])
+            try:
+                self._let_calls_end(running)
+            finally:
+                self._loop.call_soon_threadsafe(task.cancel)
+                wait([running])
             raise
+
+    def _let_calls_end(self, running: Future[Any]) -> None:
+        """Calls in flight are billed anyway, so Ctrl-C gives them a moment to be kept."""
+        endpoints = [model.endpoint for model in self._models]
+        if any(endpoint.url and not endpoint.options.batch_api for endpoint in endpoints):
+            self._loop.call_soon_threadsafe(self._stop)
+            if wait([running], 0.3).not_done:
+                log.info("Waiting for the calls in flight; Ctrl-C again drops them.")
+                wait([running], GRACE_SECONDS)
+
+    def _stop(self) -> None:
+        self._halt.set()
+        self._ledger.wake()
 
     def estimate(self, **counts: Any) -> Result:
         """End a dry run."""
@@ -152,8 +169,7 @@ class Runner:
                     bar.update()
             except EmpcurateError as error:
                 errors.append(error)
-                self._halt.set()
-                self._ledger.wake()
+                self._stop()
 
         with progress_bar(task.label, task.total) as bar:
             count = max(1, min(task.total, task.model.dispatcher.workers))

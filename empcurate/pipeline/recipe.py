@@ -8,7 +8,7 @@ from typing import Any
 from empcurate.commands import STEPS, Command
 from empcurate.errors import InputError
 from empcurate.pipeline.settings import RunSettings
-from empcurate.settings import checked, one_of
+from empcurate.settings import one_of
 from empcurate.sources.cells import normal_name
 from empcurate.sources.toml import read_toml
 from empcurate.store.home import shipped
@@ -135,14 +135,14 @@ def _build(
         values["out"] = root / str(values["out"]) if "out" in values else folder
         if command.__name__ != "export":  # whose `out` is no dataset folder
             folder = values["out"]
-    return RecipeStep(name, command, checked(command.settings, **values), source, folder)
+    return RecipeStep(name, command, command.settings(**values), source, folder)
 
 
 def _model(name: object, endpoints: dict[str, Table]) -> object:
     """An endpoint's name becomes a MODEL string. Anything else is one already."""
     if not isinstance(name, str) or name not in endpoints:
         if isinstance(name, str) and name.isidentifier() and endpoints:
-            one_of(name, endpoints, "There is no endpoint")
+            one_of(name, endpoints, "A plain word names one of [endpoints], which has no")
         return name
     options = dict(endpoints[name])
     if not (model := options.pop("model", "")):

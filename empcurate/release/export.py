@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
 from empcurate.release.settings import ExportSettings
+from empcurate.sources.files import File, checksum
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
 from empcurate.store.manifest import MANIFEST
@@ -112,7 +113,8 @@ def _paths(settings: ExportSettings, folder: Folder) -> dict[str, Path]:
     """A named file gets the first split, and a test split goes beside it."""
     out, suffixes = Path(settings.out), _SUFFIXES.get(settings.format, [".jsonl", ".json"])
     splits = list(dict.fromkeys(shard.split for shard in folder.shards(settings.table)))
-    paths: dict[str, Path] = {s: out / f"{settings.table}-{s}{suffixes[0]}" for s in splits}
+    stem = f"{settings.table}-{settings.format}".removesuffix("-csv")
+    paths: dict[str, Path] = {s: out / f"{stem}-{s}{suffixes[0]}" for s in splits}
     if re.fullmatch(r"\.[A-Za-z]+", out.suffix) and not out.is_dir():
         if out.suffix.lower() not in suffixes:
             raise InputError(f"{settings.format} is written as {suffixes[0]}; rename {out.name}.")
@@ -120,6 +122,10 @@ def _paths(settings: ExportSettings, folder: Folder) -> dict[str, Path]:
     own = {(folder.path / name).resolve() for name in (MANIFEST, *folder.manifest.table_names())}
     if any({path.resolve(), path.resolve().parent} & own for path in paths.values()):
         raise InputError(f"{out} is part of the dataset itself; give --out another path.")
+    sources = {each.sha256 for step in folder.manifest.steps.values() for each in step.inputs}
+    for path in paths.values():
+        if path.is_file() and checksum([File(path, path.name)]) in sources:
+            raise InputError(f"{path} is what the dataset was made from; give --out another path.")
     return paths
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from empcurate.errors import InputError, RunStopped
 from empcurate.models.request import FAULTS
 from empcurate.release.settings import PublishSettings
+from empcurate.release.texts import training_tables
 from empcurate.store.card import render_card
 from empcurate.store.commit import locked
 from empcurate.store.files import disk_errors_explained
@@ -84,7 +85,9 @@ def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -
         }
         rejects = step.tables.pop("rejects", [])
         for table in step.tables:
-            folder.schema(table)  # finds a missing shard before any request
+            # The schema's reading also finds a missing shard, before any request.
+            if not folder.schema(table) and table in training_tables(manifest):
+                log.warning("Table '%s' is empty; `empcurate report` shows why.", table)
         if settings.rejects:
             writer = TableWriter(scratch, "rejects", REJECTS, f"-{name}")
             for shard in rejects:

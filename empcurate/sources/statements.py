@@ -36,7 +36,7 @@ def _read_file(file: File, column: str | None) -> Source[Statement]:
         if found is None:
             raise InputError(
                 f"{file.name} should have a column named {column or 'text'}, but has "
-                f"{listing(table.columns)}; add a header line, or name the column to read."
+                f"{listing(table.columns)}; add a header line, or name it with --text-column."
             )
         source = Source("table", None, (file,), partial(_cells, table, found))
     require_one(source, file, "statements")

@@ -41,7 +41,9 @@ def render_card(manifest: Manifest) -> str:
             files.append({"split": split, "path": [shard.path for shard in part]})
             lines.append(f"| `{table}` | {split} | {sum(shard.rows for shard in part):,} |")
         if files:
-            configs.append({"config_name": table, "data_files": files})
+            # `datasets` keys its cache on this header, and not on the files' content.
+            contents = f"Contents {manifest.fingerprint(table, '')}"
+            configs.append({"config_name": table, "description": contents, "data_files": files})
     if configs:
         header["configs"] = configs
     return "\n".join(
@@ -54,8 +56,9 @@ def render_card(manifest: Manifest) -> str:
             *lines,
             *(_section(name, step, manifest) for name, step in manifest.steps.items()),
             "\n## Limits\n",
-            "Models wrote or labelled these rows, unless a step above says that people did. They",
-            "are for research. They are not clinical advice, and no clinician has checked them.\n",
+            "Any text or label that is not from a source or a verifier above is a model's. The",
+            "rows are for research. They are not clinical advice, and no clinician has checked",
+            "them.\n",
         ]
     )
 
@@ -77,15 +80,18 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
             lines.append(
                 f"- {source.role.capitalize()}: {credit}; licence {_code(license_id)}{basis}"
             )
-    shown = (
-        f"{key} {value}"
-        for key, value in step.settings.items()
-        if key in _SETTINGS and value is not None
-    )
-    lines.append(f"- Settings: {', '.join(shown) or 'see the manifest'}")
+    lines.append(f"- Settings: {settings_text(step)}")
     if rejects := step.counts.get("rejects"):
         lines.append("- Rejects: " + ", ".join(f"{n:,} `{why}`" for why, n in rejects.items()))
     return "\n".join(lines)
+
+
+def settings_text(step: StepRecord) -> str:
+    """Those that shape the rows."""
+    is_check = step.settings.get("task", "empathy") != "empathy"  # which has no rounds
+    names = ["seed"] if is_check else _SETTINGS
+    shown = (f"{k} {v}" for k, v in step.settings.items() if k in names and v is not None)
+    return ", ".join(shown) or "see the manifest"
 
 
 def _stated(manifest: Manifest) -> dict[str, str]:

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
-from empcurate.store.commit import is_unsettled, locked
-from empcurate.store.manifest import MANIFEST, Manifest, Shard
+from empcurate.store.commit import LOCK, is_unsettled, locked
+from empcurate.store.manifest import CARD, MANIFEST, Manifest, Shard
+from empcurate.store.tables import WRITES
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +21,18 @@ def is_dataset(location: str | os.PathLike[str]) -> bool:
     return Path(location, MANIFEST).is_file() or is_unsettled(Path(location))
 
 
+def refuse_unfinished(location: str | os.PathLike[str]) -> None:
+    """For a place that is no dataset folder: a run may have started one there."""
+    if Path(location, LOCK).is_file() and not Path(location, CARD).exists():
+        raise InputError(
+            f"{location} has no tables yet, as its first run has not finished; run that command "
+            "again, which resumes it."
+        )
+
+
 def require_dataset(location: str | os.PathLike[str]) -> None:
     if not is_dataset(location):
+        refuse_unfinished(location)
         raise InputError(
             f"{location} has no {MANIFEST}; name a folder that a finished empcurate command wrote."
         )
@@ -42,7 +53,11 @@ class Folder:
         self, table: str, split: str | None = None, without: str | None = None
     ) -> list[Shard]:
         if table not in (names := self.manifest.table_names()):
-            raise InputError(f"{self.path} has no table '{table}'; it has {', '.join(names)}.")
+            writers = " or ".join(f"`{name}`" for name, own in WRITES.items() if table in own)
+            remedy = f"run {writers} first" if writers else "name one of those"
+            raise InputError(
+                f"{self.path} has no table '{table}' (it has {', '.join(names)}); {remedy}."
+            )
         return [
             shard for shard in self.manifest.shards(table, without) if split in (None, shard.split)
         ]

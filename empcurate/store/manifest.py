@@ -52,10 +52,13 @@ class Usage(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+    assumed_cost: float = 0.0  # the part that is a worst case, as the real cost never came back
 
     def text(self) -> str:
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
-        return f"{self.calls:,} calls, {tokens}, {self.cost_text()}"
+        assumed = f" (${self.assumed_cost:,.4f} of it assumed, for calls that gave no usage)"
+        cost = self.cost_text() + assumed * bool(self.cost and self.assumed_cost)
+        return f"{self.calls:,} calls, {tokens}, {cost}"
 
     def cost_text(self) -> str:
         return "cost unknown" if self.cost is None else f"${self.cost:,.4f}"
@@ -66,6 +69,7 @@ class Usage(BaseModel):
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cost=None if None in (self.cost, other.cost) else round(self.cost + other.cost, 9),  # type: ignore[operator]
+            assumed_cost=round(self.assumed_cost + other.assumed_cost, 9),
         )
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from empcurate.errors import InputError
 from empcurate.settings import EngineOptions, OutputOptions
+from empcurate.store.card import settings_text
 from empcurate.store.cluster import Cluster
 from empcurate.store.commit import LOCK, STAGING, commit, locked, settle
 from empcurate.store.files import disk_errors_explained
@@ -72,7 +73,11 @@ class Step:
         for step in source.manifest.steps_behind(table):
             record.inputs += [each for each in step.inputs if each not in record.inputs]
             record.models += [each for each in step.models if each not in record.models]
-            record.notes += [each for each in step.notes if each not in record.notes]
+            notes = [
+                f"Its input went through `{step.command}` ({settings_text(step)}).",
+                *step.notes,
+            ]
+            record.notes += [each for each in notes if each not in record.notes]
 
     def claim(self, *tables: str) -> None:
         """Refuse a folder in which another step has started one of `tables` from other inputs.

@@ -6,6 +6,7 @@ import tiny
 from builders import chat, cli, manifest, rows, shards, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
+from test_run import anything
 
 import empcurate
 from empcurate.curate.personal import mask
@@ -57,7 +58,7 @@ def test_each_removal_names_its_match(clean, tmp_path):
         "toxic",
     ]
     assert rejects["r1"][1]["match_id"] == rejects["r2"][1]["match_id"] == "r0"
-    assert rejects["r3"][1]["match"].startswith("test.txt line 1: w60")
+    assert rejects["r3"][1]["match"].startswith("test.txt line 1: w62")
 
 
 def test_matches_are_found_across_batches_and_a_rerun_is_the_same(clean, monkeypatch):
@@ -75,18 +76,44 @@ def test_a_dataset_is_masked_throughout_and_only_supporter_text_is_scored(care, 
     ]
     care([chat(text, "r") for text in seekers], license="cc-by-4.0")
     kept = rows(care.out, "sft")
-    held = write_jsonl(
-        tmp_path / "held.jsonl",
-        [chat(seekers[int(kept[0]["prompt"][1]["content"].split("topic")[1].split()[0])], "Hi")],
-    )
+    leaked = seekers[int(kept[0]["prompt"][1]["content"].split("topic")[1].split()[0])]
+    held = write_jsonl(tmp_path / "held.jsonl", [chat(leaked, "Hi")])
     result = clean(care.out, preset="small", against=[held], max_cosine=0)
     assert result.summary["rejects"].keys() == {"test_overlap"}
     assert [row["id"] for row in rows(result.folder, "sft")] == [row["id"] for row in kept[1:]]
     assert "example.org" not in str([rows(result.folder, t) for t in ("sft", "dpo", "rejects")])
     card = (result.folder / "README.md").read_text(encoding="utf-8")
-    assert all(words in card for words in ("CARE", "`stand-in`", "license: cc-by-4.0"))
+    assert all(words in card for words in ("CARE", "gate 0.6", "`stand-in`", "license: cc-by-4.0"))
     assert manifest(result.folder)["steps"]["clean"]["counts"]["masked"]["email"] > 0
     assert cli("clean", care.out, "--out", care.out).exit_code == 2
+
+
+def test_short_turns_overlap_together_and_a_greeting_alone_does_not(server, clean, tmp_path):
+    hello = "Hi there, how can I help you today?"
+    talks = [chat(sentence(n * 6, 6), hello, id=f"d{n}") for n in range(4)]
+    talks += [chat(sentence(90, 8), "r", id="d4")]
+    server.script, path = anything, write_jsonl(tmp_path / "talks.jsonl", talks)
+    source = empcurate.annotate(path, teacher=server.model, out=tmp_path / "out")
+    held = [chat("Hey", hello, "Help me"), talks[1], chat(sentence(90, 8), "Another reply")]
+    held = write_jsonl(tmp_path / "held.jsonl", held)
+    result = clean(source, against=held, max_jaccard=0, max_cosine=0)
+    assert [row["dialogue_id"] for row in rows(result, "annotations")] == ["d0", "d2", "d3"]
+    assert "line 2: w6 w7 w8 w9 w10 w11 hi there" in rows(result, "rejects")[0]["detail"]
+
+
+def test_a_statement_that_is_a_test_turn_goes_whatever_its_length_or_column(clean, tmp_path):
+    (tmp_path / "own.csv").write_text("n,body\n1,Help me\n2,w1 w2\n3,w3 w4\n")
+    (tmp_path / "held.csv").write_text("n,body\n1,W1 w2.\n")
+    held = [tmp_path / "held.csv", write_jsonl(tmp_path / "held.jsonl", [chat("Help me!", "Yes")])]
+    result = clean(tmp_path / "own.csv", against=held, text_column="body")
+    assert [row["n"] for row in rows(result, "statements")] == ["3"]
+
+
+def test_a_copy_keeps_its_test_set_masked_and_unfiltered(care, clean):
+    care([chat(f"topic{n % 2}, mail jo@example.org", str(n)) for n in range(20)], holdout=0.5)
+    copied, whole = rows(clean(care.out), "eval"), rows(care.out, "eval")
+    assert [row["id"] for row in copied] == [row["id"] for row in whole] != []
+    assert all("[EMAIL]" in row["history"] for row in copied)
 
 
 @pytest.mark.parametrize(

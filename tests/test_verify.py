@@ -140,7 +140,7 @@ def test_tiny_pools_one_class_and_no_labels(verify, count, label, settings, kept
 def test_missing_labels_go_out_as_a_safe_sheet_and_come_back(verify):
     verify.pool([f"={text}" for text in texts(30)])
     labels = verify.sheet("none.csv", [["id", "label"]])
-    for _ in range(4):
+    for _ in range(3):
         with pytest.raises(empcurate.RunStopped, match="fill in") as stop:
             verify(labels=labels)
         labels = verify.out / re.search(r"to-label-\d+\.csv", str(stop.value))[0]
@@ -149,6 +149,56 @@ def test_missing_labels_go_out_as_a_safe_sheet_and_come_back(verify):
         assert all(row["text"].startswith("'=") for row in asked)
         verify.sheet(labels, [["id", "label"], *([r["id"], truth(r["text"][2:])] for r in asked)])
     assert verify(labels=labels)["kept"] == 15
+
+
+def fill_in(sheet, answer=truth):
+    with sheet.open(encoding="utf-8-sig") as file:
+        asked = list(csv.DictReader(file))
+    with sheet.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(asked[0]))
+        writer.writeheader()
+        writer.writerows({**row, "label": answer(row["text"])} for row in asked)
+    return len(asked)
+
+
+def test_sheets_are_read_where_they_lie_and_an_audits_answers_change_no_row(verify):
+    verify.pool(texts(30))
+    by_sheet = {"labels": None, "sheets": True, "rounds": 1}
+    for number, answer, size in [(1, truth, 10), (2, truth, 10), (3, lambda text: "no", 15)]:
+        with pytest.raises(empcurate.RunStopped, match=rf"to-label-{number}\.csv"):
+            verify(**by_sheet)
+        assert fill_in(verify.out / f"to-label-{number}.csv", answer) == size
+    for _ in range(2):
+        summary = verify(**by_sheet)
+        assert (summary["kept"], summary["audit"]["good"], summary["other_audits"]) == (15, 0, [])
+
+
+def test_a_sheet_adds_to_the_files_and_serves_another_folder_too(verify):
+    lines = texts(12)
+    pool = verify.sheet("pool.csv", [["body", "mood"], *([text, "calm"] for text in lines)])
+    header, known = ["text", "label"], [[text, truth(text)] for text in lines]
+    files = [
+        verify.sheet("a.csv", [header, *known[2:6]]),
+        verify.sheet("b.csv", [header, *known[6:]]),
+    ]
+    settings = {"text_column": "body", "batch": 12, "audit": 0}
+    with pytest.raises(empcurate.RunStopped, match=r"^2 row"):
+        verify(pool, labels=files, **settings)
+    fill_in(sheet := verify.out / "to-label-1.csv")
+    assert verify(pool, labels=files, **settings)["kept"] == 6
+    assert {row["mood"] for row in rows(verify.out, "verified")} == {"calm"}
+    elsewhere = {"out": verify.folder / "other", "seed": 1, "labels": [*files, sheet]}
+    assert verify(pool, **settings, **elsewhere)["kept"] == 6
+
+
+def test_agreement_is_between_named_annotators_or_files_only(verify):
+    verify.pool(["w1", "w2"])
+    header, votes = ["text", "label"], [["w1", "yes"], ["w2", "no"]]
+    assert verify(labels=verify.sheet("twice.csv", [header, *votes * 2]))["kappa"] is None
+    (verify.folder / "each").mkdir()
+    for name in "ab":
+        verify.sheet(f"each/{name}.csv", [header, *votes])
+    assert verify(labels=verify.folder / "each", out=verify.folder / "other")["kappa"] == 1
 
 
 def test_annotators_vote_and_a_tie_asks_for_one_more(verify):

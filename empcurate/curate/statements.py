@@ -3,20 +3,33 @@
 import json
 from collections.abc import Iterator
 
+import pyarrow as pa
+
 from empcurate.curate.duplicates import text_id
-from empcurate.sources.records import Broken
+from empcurate.sources.records import Broken, Source, Statement
 from empcurate.sources.scratch import first_seen
 from empcurate.sources.statements import read_statements
 from empcurate.store.rejects import Reject
 from empcurate.store.step import Step
 
+Row = dict[str, str | None]
 
-def statement_rows(
+
+def statement_table(
     step: Step, location: str, column: str | None
-) -> Iterator[dict[str, str | None]]:
-    """Each with an id, and its other cells as text. A repeated text or id is a reject."""
+) -> tuple[pa.Schema, Iterator[Row]]:
+    """Each row has an id, and its other cells as text. A repeated text or id is a reject."""
     source = read_statements(location, column)
     step.record.inputs.append(source.as_input("statements"))
+    columns = dict.fromkeys(["id", "text"], pa.string())
+    if source.format != "text":
+        for row in source:
+            if isinstance(row, Statement):
+                columns |= dict.fromkeys(row.others, pa.string())
+    return pa.schema(columns), _rows(step, source)
+
+
+def _rows(step: Step, source: Source[Statement]) -> Iterator[Row]:
     with first_seen() as earlier:
         for row in source:
             if isinstance(row, Broken):

@@ -12,7 +12,7 @@ from empcurate.curate.embedding import Embedding
 from empcurate.curate.near import EmbeddingFinder, MinHashFinder
 from empcurate.curate.overlap import HeldOut
 from empcurate.curate.personal import mask_row
-from empcurate.curate.statements import statement_rows
+from empcurate.curate.statements import statement_table
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.errors import InputError
 from empcurate.models.weights import Weights
@@ -53,11 +53,13 @@ def clean(settings: CleanSettings) -> Result:
                 step.read_from(folder, name)
                 rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
                 cleaner.clean(name, rows, folder.schema(name) or pa.schema([]))
+            if not settings.table and folder.manifest.shards("eval"):
+                cleaner.copy(folder, "eval")
             if strategies := folder.manifest.fact("strategy_set"):
                 counts["strategy_set"] = strategies
         else:
-            texts = statement_rows(step, settings.dataset, settings.text_column)
-            cleaner.clean("statements", (("train", row) for row in texts), None)
+            schema, texts = statement_table(step, settings.dataset, settings.text_column)
+            cleaner.clean("statements", (("train", row) for row in texts), schema)
         return step.finish({**counts, "masked": dict(sorted(cleaner.masked.items()))})
 
 
@@ -68,7 +70,7 @@ class _Cleaner:
                 "`clean` writes a copy, and leaves its input alone; give --out another folder."
             )
         self._settings = settings
-        self._held_out = HeldOut(settings.against)
+        self._held_out = HeldOut(settings.against, settings.text_column)
         asked = settings.toxicity or settings.preset == "small" or settings.max_toxicity is not None
         self._toxicity = toxicity_filter(settings) if asked else None
         self._embedding = (
@@ -91,11 +93,20 @@ class _Cleaner:
             else "Personal data is not masked.",
         ]
 
-    def clean(self, table: str, rows: Iterator[tuple[str, Row]], schema: pa.Schema | None) -> None:
-        """Without a schema, every column is text."""
+    def copy(self, folder: Folder, table: str) -> None:
+        """Masked, and with every row: a filtered test set would flatter a student."""
+        self._step.read_from(folder, table)
+        writer = self._step.table(table, folder.schema(table))
+        for row in folder.rows(table):
+            writer.add(self._masked(row), "test")
+
+    def _masked(self, row: Row) -> Row:
+        return mask_row(row, self.masked) if self._settings.mask else row
+
+    def clean(self, table: str, rows: Iterator[tuple[str, Row]], schema: pa.Schema) -> None:
         self._step.claim(table)
         self._stage = f"clean_{table}"
-        spool, columns = self._read(table, rows)
+        spool = self._read(table, rows)
         bench = self._bench
         bench.run(
             """CREATE OR REPLACE TABLE gone AS SELECT place, 'test_overlap' AS reason,
@@ -112,7 +123,7 @@ class _Cleaner:
         self._drop_near_duplicates()
 
         gone = {place for (place,) in bench.run("SELECT place FROM gone")}
-        writer = self._step.table(table, schema or pa.schema(dict.fromkeys(columns, pa.string())))
+        writer = self._step.table(table, schema)
         for start, batch in spool:
             for place, (split, row) in enumerate(batch, start):
                 if place not in gone:
@@ -127,22 +138,19 @@ class _Cleaner:
         ):
             self._step.reject_batch(rejects)
 
-    def _read(self, table: str, rows: Iterator[tuple[str, Row]]) -> tuple[Spool[Any], list[str]]:
+    def _read(self, table: str, rows: Iterator[tuple[str, Row]]) -> Spool[Any]:
         """Mask the rows and set them aside. Table `keys` gets what they are compared by."""
-        spool, columns, start = self._step.spool(table), dict.fromkeys(["id", "text"]), 0
+        spool, start = self._step.spool(table), 0
         self._bench.run("DROP TABLE IF EXISTS keys")
         self._bench.insert("keys", _KEYS.empty_table())
         keys: list[Row] = []
-        while batch := list(islice(rows, 64)):
-            if self._settings.mask:
-                batch = [(split, mask_row(row, self.masked)) for split, row in batch]
+        while batch := [(split, self._masked(row)) for split, row in islice(rows, 64)]:
             spool[start] = batch
             for place, (split, row) in enumerate(batch, start):
-                columns.update(dict.fromkeys(row))
                 turns, text = exchange_of(table, row)
                 # Earlier turns are left out, or a dialogue's examples would all match each other.
                 whole = "\n".join([*turns[-1:], text])
-                overlap = self._held_out.match([text, *turns]) if split == "train" else None
+                overlap = self._held_out.match([*turns, text]) if split == "train" else None
                 where = {"place": place, "id": row["id"], "split": split}
                 keys.append({**where, "text": text, "whole": whole, "overlap": overlap})
             start += len(batch)
@@ -150,7 +158,7 @@ class _Cleaner:
                 self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))
                 keys.clear()
         self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))
-        return spool, list(columns)
+        return spool
 
     def _drop_near_duplicates(self) -> None:
         left = "SELECT place, split, whole AS text FROM keys ANTI JOIN gone USING (place)"

@@ -73,11 +73,8 @@ class Step:
         for step in source.manifest.steps_behind(table):
             record.inputs += [each for each in step.inputs if each not in record.inputs]
             record.models += [each for each in step.models if each not in record.models]
-            notes = [
-                f"Its input went through `{step.command}` ({settings_text(step)}).",
-                *step.notes,
-            ]
-            record.notes += [each for each in notes if each not in record.notes]
+            origin = f"Its input went through `{step.command}` ({settings_text(step)})."
+            record.notes += [each for each in (origin, *step.notes) if each not in record.notes]
 
     def claim(self, *tables: str) -> None:
         """Refuse a folder in which another step has started one of `tables` from other inputs.

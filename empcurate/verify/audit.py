@@ -66,6 +66,9 @@ def report(
             "Clopper–Pearson bound)."
         ]
     if others:
-        results = (f"{a['good']} of {a['size']}" if "good" in a else "unfinished" for a in others)
+        results = (
+            f"{a['good']} of {a['size']}" if "good" in a else f"{a['size']} rows, never finished"
+            for a in others
+        )
         notes.append(f"Other audits on record, which that bound leaves out: {'; '.join(results)}.")
     return {"audit": audit, "other_audits": others}, notes

@@ -6,7 +6,7 @@ from contextlib import closing
 from empcurate.errors import InputError
 from empcurate.models.runner import Runner
 from empcurate.sources.locations import locate
-from empcurate.store.folder import is_dataset
+from empcurate.store.folder import is_dataset, refuse_unfinished
 from empcurate.store.result import Result
 from empcurate.store.step import LABELS, open_step
 from empcurate.verify.checks import Check
@@ -21,16 +21,17 @@ from empcurate.verify.tasks import Content, load_task
 
 
 def check(settings: VerifySettings) -> None:
-    if settings.labels and settings.judge:
-        raise InputError("Labels come from one place at a time; give --labels or --judge.")
-    if settings.labels:
-        locate(settings.labels)
+    if (settings.labels or settings.sheets) and settings.judge:
+        raise InputError("Labels come from files or from --judge, never both; leave one out.")
+    for location in settings.labels:
+        locate(location)
     load_task(settings.task, settings.guideline)
 
 
 def verify(settings: VerifySettings) -> Result:
     check(settings)
     if not (settings.out or is_dataset(settings.dataset)):
+        refuse_unfinished(settings.dataset)
         raise InputError(f"{settings.dataset} is not a dataset folder; give --out for the results.")
     task = load_task(settings.task, settings.guideline)
     name = "verify" if task.name == "empathy" else f"verify-{task.name}"
@@ -47,8 +48,8 @@ def verify(settings: VerifySettings) -> Result:
         labeller: Labeller
         if settings.judge:
             labeller = JudgeLabeller(settings.judge, task, store, runner, settings.prompts)
-        elif settings.labels:
-            labeller = FileLabeller(settings.labels, task, store, settings.text_column)
+        elif settings.labels or settings.sheets:
+            labeller = FileLabeller(settings.labels, step.folder, task, store, settings.text_column)
         else:
             from empcurate.verify.page import PageLabeller
 

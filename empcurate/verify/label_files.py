@@ -1,9 +1,10 @@
-"""Labels from a file, and the sheet that asks for those that it lacks."""
+"""Labels from files, and the sheets that ask for those that they lack."""
 
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -17,8 +18,15 @@ from empcurate.sources.statements import column_of
 from empcurate.sources.tables import read_table
 from empcurate.store.sheets import ENCODING, write_sheet
 from empcurate.store.step import SHEET
-from empcurate.verify.labels import Batch, Item, Label, LabelStore
+from empcurate.verify.labels import TIE_BREAK, Batch, Item, Label, LabelStore
 from empcurate.verify.tasks import Task
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    owner: str  # of a label without an annotator
+    label: Label
+    item: str  # the item that a sheet asked about
 
 
 class FileLabeller:
@@ -27,15 +35,20 @@ class FileLabeller:
     source = "file"
 
     def __init__(
-        self, location: str, task: Task, store: LabelStore, text_column: str | None
+        self,
+        locations: Collection[str],
+        folder: Path,
+        task: Task,
+        store: LabelStore,
+        text_column: str | None,
     ) -> None:
         self._task, self._store, self._text_column = task, store, text_column
-        self.basis = task.fingerprint
-        self._entries: dict[str, list[tuple[str, Label]]] = defaultdict(list)
-        files = locate(location)
-        for file in files:
-            # Labels without an annotator belong to their file only if there are several.
-            self._read(file, file.name if len(files) > 1 else "")
+        self._folder, self.basis = folder, task.fingerprint
+        self._stem = SHEET if task.name == "empathy" else f"{SHEET}-{task.name}"
+        self._entries: dict[str, list[_Entry]] = defaultdict(list)
+        for file, owner in self._files(locations):
+            self._read(file, owner)
+        self._keys = {str(item.id): _keys(item) for item in store.items(*store.batches())}
         closed = [batch for batch in store.batches("round") if batch.closed]
         asked = [item for item in store.items(*closed) if item.source == "file"]
         self._take(asked)  # a label that was corrected in the file
@@ -44,6 +57,7 @@ class FileLabeller:
                 store.decide(item, 1)
 
     def label(self, batch: Batch) -> None:
+        self._keys |= {str(item.id): _keys(item) for item in self._store.items(batch)}
         self._take(self._store.items(batch))
         if self._store.try_close(batch, verifiers=1):
             return
@@ -52,13 +66,27 @@ class FileLabeller:
         choices = " or ".join(choice.value for choice in self._task.choices)
         raise RunStopped(
             f"{len(lacking):,} row(s) have no label yet, or a tie; fill in {sheet} with {choices}, "
-            "then run again with --labels on that file."
+            "save it there, and run the same command again."
         )
 
+    def _files(self, locations: Collection[str]) -> Collection[tuple[File, str]]:
+        """Those that were named, then the folder's own sheets, each once and with its owner."""
+        found: dict[Path, tuple[File, str]] = {}
+        for files in map(locate, locations):
+            for file in files:
+                # Labels without an annotator belong to their file only in a folder of several.
+                found.setdefault(file.path.resolve(), (file, file.name if len(files) > 1 else ""))
+        for path in sorted(self._folder.glob(f"{self._stem}-[0-9]*")):
+            if path.suffix.lower() in (".csv", ".xlsx"):
+                found.setdefault(path.resolve(), (File(path, path.name), ""))
+        return found.values()
+
+    def _text_in(self, names: Collection[str]) -> str | None:
+        """--text-column names the pool's column, which a file of labels need not share."""
+        return column_of(names, self._text_column) or column_of(names)
+
     def _is_header(self, names: Collection[str]) -> object:
-        return pick(names, ["label"]) and (
-            pick(names, ["id"]) or column_of(names, self._text_column)
-        )
+        return pick(names, ["label"]) and (pick(names, ["id"]) or self._text_in(names))
 
     def _read(self, file: File, owner: str) -> None:
         table = read_table(file, self._is_header)
@@ -67,13 +95,12 @@ class FileLabeller:
                 f"{file.name} should have the columns label, and id or text, but has "
                 f"{listing(table.columns)}; rename them."
             )
-        text_column = column_of(table.columns, self._text_column)
+        columns = "id", self._text_in(table.columns), "label", "annotator", "note", "item"
         for row in table:
             if isinstance(row, Broken):
                 raise InputError(f"{row.detail}; correct that line.")
             try:
-                row_id, text, said, who = map(row.text, ("id", text_column, "label", "annotator"))
-                note = row.text("note")
+                row_id, text, said, who, note, item = map(row.text, columns)
             except BadRecord as fault:
                 raise InputError(f"{row.origin}: {fault}; correct that line.") from None
             if not said:
@@ -83,34 +110,45 @@ class FileLabeller:
                 raise InputError(f"{row.origin}: '{said[:40]}' is not a label; use {allowed}.")
             # The text decides where there is one, as ids such as 1, 2, 3 may be another file's.
             key = f"text {text_id(text)}" if text else row_id.removeprefix("'")
-            self._entries[key].append((owner, Label(who.casefold(), "file", label, note)))
+            found = Label(who.casefold(), "file", label, note)
+            self._entries[key].append(_Entry(owner, found, item.removesuffix(".0")))
 
     def _take(self, items: list[Item]) -> None:
         found = []
         for item in items:
-            by_text = self._entries.get(f"text {text_id(item.content.get('text', ''))}", [])
-            entries = by_text + self._entries.get(item.row_id, [])
             unnamed: Counter[str] = Counter()
-            for name, label in entries:
-                unnamed[name] += not label.annotator
-                who = label.annotator or f"{name}#{unnamed[name]}"
-                found.append((item.id, Label(who, "file", label.label, label.note)))
+            for entry in self._about(item):
+                unnamed[entry.owner] += not entry.label.annotator
+                who = entry.label.annotator or f"{entry.owner}#{unnamed[entry.owner]}"
+                found.append((item.id, replace(entry.label, annotator=who)))
         self._store.add(found, correct=True)
+
+    def _about(self, item: Item) -> Iterator[_Entry]:
+        """A sheet's answer is for the item that it asked about, so a row that comes up in both a
+        round and the audit is asked twice. In another folder, the answer is for the row."""
+        for key in _keys(item):
+            for entry in self._entries.get(key, []):
+                if entry.item == str(item.id) or key not in self._keys.get(entry.item, ()):
+                    yield entry
 
     def _write_sheet(self, items: list[Item]) -> Path:
         """A sheet that someone may have written in is never replaced."""
         text = io.StringIO(newline="")
-        header = ["id", *items[0].content, "label", "annotator"]
+        header = ["id", *items[0].content, "label", "annotator", "item"]
         rows = (
-            [_kept_as_text(i.row_id), *i.content.values(), "", "tie-break" * bool(i.votes)]
+            [_kept_as_text(i.row_id), *i.content.values(), "", TIE_BREAK * bool(i.votes), i.id]
             for i in items
         )
         write_sheet(text, header, rows)
         data = text.getvalue().encode(ENCODING)
-        paths = (self._store.path.with_name(f"{SHEET}-{n}.csv") for n in count(1))
+        paths = (self._folder / f"{self._stem}-{n}.csv" for n in count(1))
         path = next(path for path in paths if not path.exists() or path.read_bytes() == data)
         path.write_bytes(data)
         return path
+
+
+def _keys(item: Item) -> tuple[str, str]:
+    return f"text {text_id(item.content.get('text', ''))}", item.row_id
 
 
 def _kept_as_text(row_id: str) -> str:

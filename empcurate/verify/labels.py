@@ -27,6 +27,7 @@ _MIGRATIONS = [
     "CREATE TABLE tokens (role TEXT PRIMARY KEY, token TEXT NOT NULL)",
 ]
 SETTLED = "(settled)"  # the annotator of a ruling made in the overview
+TIE_BREAK = "tie-break"  # and of a label that a sheet asked for to end a tie
 ABSTAIN = "abstain"  # a judge's label when it gave no usable answer
 
 

@@ -52,7 +52,7 @@ class PageLabeller:
         if not self._settings.wait:
             raise RunStopped(
                 f"{size:,} rows wait for people's labels; run again with --wait (in a recipe, "
-                "--set wait=true) to open the page."
+                "--set wait=true) to open the page, or with --sheets."
             )
         self._desk.batch = batch
         _, thread = self._running = self._running or self._start()

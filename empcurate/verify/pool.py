@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empcurate.curate.embedding import Embedding, vectors_of
-from empcurate.curate.statements import statement_rows
+from empcurate.curate.statements import statement_table
+from empcurate.errors import InputError
 from empcurate.models.weights import Weights
 from empcurate.store.chunks import Chunks
 from empcurate.store.folder import Folder, is_dataset
@@ -32,14 +33,19 @@ class Pool:
         self._seed = settings.seed
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
+            tables = folder.manifest.table_names()
+            if "statements" not in tables and {"dpo", "annotations"} & {*tables}:
+                task = "pairs" if "dpo" in tables else "strategy"
+                raise InputError(f"{folder.path} has no statements to filter; add --task {task}.")
             step.read_from(folder, "statements")
             self._root, self._shards = folder.path, folder.shards("statements")
             self.schema = folder.schema("statements") or _TEXTS
         else:
-            writer = TableWriter(step.scratch, "pool", _TEXTS)
-            for row in statement_rows(step, settings.dataset, settings.text_column):
+            self.schema, rows = statement_table(step, settings.dataset, settings.text_column)
+            writer = TableWriter(step.scratch, "pool", self.schema)
+            for row in rows:
                 writer.add(row)
-            self._root, self._shards, self.schema = step.scratch, writer.close(), _TEXTS
+            self._root, self._shards = step.scratch, writer.close()
         # A user's own columns stay out of the queries, in which their names could clash.
         used = [field for field in self.schema if field.name in ("id", "text", "root_id")]
         self.bench.view("pool", self._root, self._shards, pa.schema(used))

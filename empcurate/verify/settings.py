@@ -41,8 +41,10 @@ class VerifySettings(CallOptions, EngineOptions, OutputOptions):
     audit: Annotated[int, option("Rows in the random audit; 0 for none.", "N", ge=0)] = 200
     verifiers: Annotated[int, option("People who label each row in the page.", "N", ge=1)] = 3
     labels: Annotated[
-        Location | None, option("Take labels from this file, in place of the page.", "FILE")
-    ] = None
+        tuple[Location, ...],
+        option("Take labels from this file, and from sheets for the rest. Repeatable.", "FILE"),
+    ] = ()
+    sheets: Annotated[bool, option("Ask for labels in CSV sheets, in place of the page.")] = False
     judge: Annotated[
         str | None, option("Take labels from this model, in place of the page.", "MODEL")
     ] = None

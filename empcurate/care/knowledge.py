@@ -69,7 +69,7 @@ class Knowledge:
         if not known:
             return Hits(None, None, frozenset())
         scores = self._index.get_scores(known)
-        found = np.flatnonzero(scores)
+        found = np.flatnonzero(scores > 0)
         if len(found) > _TOP_CHUNKS:
             floor = np.partition(scores[found], -_TOP_CHUNKS)[-_TOP_CHUNKS]
             found = found[scores[found] >= floor]

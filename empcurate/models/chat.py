@@ -46,7 +46,7 @@ class ChatModel:
         paid = False
         while len(failures) < (1 if self.is_local else ANSWERS):  # a local one would repeat itself
             try:
-                answer, fresh = await self._answer(replace(request, attempt=len(failures)), limit)
+                answer, fresh = await self._answer(request, limit)
                 paid |= fresh
                 value = parse(answer, request.form)
             except Fault as fault:
@@ -55,6 +55,7 @@ class ChatModel:
             except Unanswered as failure:
                 again = any(earlier.reason == failure.reason for earlier in failures)
                 failures.append(failure)
+                request = replace(request, attempt=len(failures))
                 if isinstance(failure, Malformed):
                     request = replace(request, repair=(failure.detail, failure.problem))
                 elif again or failure.reason == "prompt_too_long":

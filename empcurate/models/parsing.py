@@ -63,9 +63,9 @@ def parse(answer: Answer, form: type[F]) -> F:
     if answer.finish in _FAILURES:
         raise Unanswered(_FAILURES[answer.finish], answer.text or answer.reasoning)
     text = answer.text.strip()
-    bare = text.startswith("{") and text.endswith("}") and len(list(_objects(text))) == 1
+    bare = list(_objects(text)) if text.startswith("{") and text.endswith("}") else []
     problem = None
-    for found in reversed(list(_objects(text if bare else without_thinking(text)))):
+    for found in reversed(bare if len(bare) == 1 else list(_objects(without_thinking(text)))):
         try:
             return form.model_validate({key.strip().lower(): item for key, item in found.items()})
         except ValidationError as error:

@@ -25,6 +25,7 @@ _CONCESSIONS = {
     "max_tokens": (r"(?s)(?=.*max_completion_tokens)(?=.*(support|instead))", "renaming it"),
 }
 _ERROR_CHARACTERS = 1000
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class RemoteBackend:
@@ -38,7 +39,7 @@ class RemoteBackend:
     def render(self, request: Request[Any]) -> str:
         shape = [self._endpoint.url, self._endpoint.name, schema_of(request)]
         sampling = [request.temperature, request.sample, request.attempt, request.scored]
-        return json.dumps([*shape, *sampling, messages_of(request)], ensure_ascii=False)
+        return _as_json([*shape, *sampling, messages_of(request)])
 
     async def complete(self, request: Request[Any], max_tokens: int) -> Answer:
         import httpx2

@@ -3,10 +3,12 @@
 import hashlib
 import json
 
+_as_json = json.JSONEncoder(default=str).encode  # `dumps` would make an encoder for each call
+
 
 def digest(*parts: object) -> str:
     """A 20-character id. Stored datasets and caches rely on it: it must never change."""
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()[:20]
 
 
 def draw(seed: int, purpose: str, key: str) -> float:

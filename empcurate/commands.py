@@ -2,6 +2,7 @@
 
 import inspect as introspection
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
@@ -32,12 +33,12 @@ class Command(Generic[P, S]):
         self.__signature__ = introspection.signature(settings).replace(return_annotation=Result)
 
     @overload
-    def __call__(self, settings: S, /) -> Result: ...
+    def __call__(self, settings: S, /, **changes: Any) -> Result: ...
     @overload
-    def __call__(self, *args: P.args, **values: P.kwargs) -> Result: ...
-    def __call__(self, *args: Any, **values: Any) -> Result:
-        whole = len(args) == 1 and not values and isinstance(args[0], self.settings)
-        settings = args[0] if whole else self.settings(*args, **values)
+    def __call__(self, /, *args: P.args, **values: P.kwargs) -> Result: ...
+    def __call__(self, /, *args: Any, **values: Any) -> Result:
+        whole = len(args) == 1 and isinstance(args[0], self.settings)
+        settings = replace(args[0], **values) if whole else self.settings(*args, **values)
         result: Result = getattr(import_module(self._module), self.__name__)(settings)
         return result
 

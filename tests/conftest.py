@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 
 import pytest
 from builders import articles, dialogue, write_jsonl
@@ -10,6 +11,9 @@ import empcurate
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
+
+# A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_DATASETS_OFFLINE"] = "1"

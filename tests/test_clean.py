@@ -116,6 +116,13 @@ def test_a_copy_keeps_its_test_set_masked_and_unfiltered(care, clean):
     assert all("[EMAIL]" in row["history"] for row in copied)
 
 
+def test_a_copy_of_selected_rows_keeps_the_test_annotations(care, server, clean):
+    server.script = anything
+    source = empcurate.annotate(care.write(12), teacher=server.model, holdout=0.5, out=care.out)
+    empcurate.select(empcurate.score(source, judge=[f"{n}@{server.url}" for n in "ab"]))
+    assert rows(clean(source), "annotations") == rows(source, "annotations", "test") != []
+
+
 @pytest.mark.parametrize(
     ("text", "kind"),
     [

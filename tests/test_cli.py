@@ -51,6 +51,8 @@ def test_settings_objects_are_checked_as_the_functions_arguments_are():
     assert empcurate.CleanSettings("a", out="b", against="c").against == ("c",)
     with pytest.raises(empcurate.InputError, match="nearest is 'size'"):
         empcurate.SelectSettings("a", sise=3)
+    settings = empcurate.InspectSettings("sample:statements", rows=1)
+    assert len(empcurate.inspect(settings, rows=2).summary["rows"]) == 2
     assert "--judge: 2 or more" in cli("score", "a", "--judge", "one").stderr
 
 
@@ -61,6 +63,13 @@ def test_a_result_is_the_next_commands_folder_and_warns_before_mixing_splits(car
     sizes = [len(result.to_dataset("profiles", split)) for split in ("train", "test")]
     assert "test rows" not in caplog.text
     assert (len(result.to_pandas("profiles")), "test rows" in caplog.text) == (sum(sizes), True)
+
+
+def test_a_prompt_that_would_ask_the_same_of_every_row_is_refused(care):
+    (care.folder / "winner.toml").write_text('user = "Weigh this."')
+    for place, said in ((care.folder, "nothing of the row"), (care.knowledge, "not a folder")):
+        with pytest.raises(empcurate.InputError, match=said):
+            care(prompts=place)
 
 
 def test_inspect_takes_the_column_that_paraphrase_takes(tmp_path):

@@ -1,15 +1,18 @@
 """Rounds and the audit, with labels from a file or a judge."""
 
 import csv
+import os
 import random
 import re
 import sqlite3
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
+import openpyxl
 import pytest
 from builders import cli, manifest, rows
-from standin import completion, text_of
+from standin import completion, sensible, stage_of, text_of
 
 import empcurate
 from empcurate.verify.agreement import fleiss_kappa, lower_bound
@@ -154,10 +157,10 @@ def test_missing_labels_go_out_as_a_safe_sheet_and_come_back(verify):
 def fill_in(sheet, answer=truth):
     with sheet.open(encoding="utf-8-sig") as file:
         asked = list(csv.DictReader(file))
-    with sheet.open("w", newline="") as file:
+    with sheet.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(asked[0]))
         writer.writeheader()
-        writer.writerows({**row, "label": answer(row["text"])} for row in asked)
+        writer.writerows({**row, "label": answer(row.get("text"))} for row in asked)
     return len(asked)
 
 
@@ -189,6 +192,72 @@ def test_a_sheet_adds_to_the_files_and_serves_another_folder_too(verify):
     assert {row["mood"] for row in rows(verify.out, "verified")} == {"calm"}
     elsewhere = {"out": verify.folder / "other", "seed": 1, "labels": [*files, sheet]}
     assert verify(pool, **settings, **elsewhere)["kept"] == 6
+
+
+@pytest.fixture
+def sheet(verify):
+    """A first sheet for a pool of 12, all of it. `sheet.again()` runs the command."""
+    verify.pool([f"{text} ❤" for text in texts(12)])
+    settings = {"labels": None, "sheets": True, "batch": 12, "audit": 0}
+    with pytest.raises(empcurate.RunStopped, match="fill in"):
+        verify(**settings)
+    path = verify.out / "to-label-1.csv"
+    return SimpleNamespace(path=path, again=lambda **more: verify(**{**settings, **more}))
+
+
+def test_the_sheet_saved_last_counts_and_a_spoiled_text_loses_no_label(verify, sheet):
+    fill_in(sheet.path)
+    sheet.path.write_bytes(sheet.path.read_text("utf-8").encode("cp1252", errors="replace"))
+    os.utime(sheet.path, (1, 1))
+    assert sheet.again()["kept"] == 6
+    book = openpyxl.Workbook()
+    for line in csv.reader(sheet.path.read_text().replace(",no,", ",yes,", 1).splitlines()):
+        book.active.append(line)
+    book.save(sheet.path.with_suffix(".xlsx"))
+    assert [sheet.again()["kept"] for _ in range(2)] == [7, 7]
+    assert verify.stored("SELECT count(*), sum(withdrawn) FROM labels") == [(13, 1)]
+
+
+def test_a_filled_sheet_outlives_a_change_of_pool(verify, sheet):
+    fill_in(sheet.path)
+    verify.pool([f"{text} ❤" for text in texts(13)])
+    with pytest.raises(empcurate.RunStopped, match=r"^1 row"):
+        sheet.again(batch=13)
+
+
+def test_an_audit_sheet_without_its_item_column_still_corrects_no_round(verify, sheet):
+    fill_in(sheet.path)
+    with pytest.raises(empcurate.RunStopped, match="to-label-2"):
+        sheet.again(audit=6)
+    said = ([f"{text} ❤", "no"] for text in texts(12)[::2])
+    verify.sheet(verify.out / "to-label-2.csv", [["text", "label"], *said])
+    summary = sheet.again(audit=6)
+    assert (summary["kept"], summary["audit"]["good"], summary["other_audits"]) == (6, 0, [])
+
+
+def test_a_file_that_gets_company_is_not_counted_twice(verify, caplog):
+    verify.pool(["w1", "w2"])
+    first, second = (
+        verify.sheet(f"{name}.csv", [["text", "label"], ["w1", "yes"], ["w2", said]])
+        for name, said in (("a", "no"), ("b", "yes"))
+    )
+    assert verify(labels=first)["kept"] == verify(labels=[first, second])["kept"] == 1
+    assert "1 row(s) of earlier rounds now have a tie" in caplog.text
+    in_force = "SELECT count(*) FROM labels JOIN items ON items.id = item WHERE NOT withdrawn"
+    assert verify.stored(f"{in_force} AND batch = 1") == [(4,)]
+
+
+def test_a_sheet_of_pairs_serves_only_the_replies_that_it_showed(care, server):
+    by_sheet = {"task": "pairs", "sheets": True}
+    with pytest.raises(empcurate.RunStopped, match="fill in"):
+        empcurate.verify(care(12), **by_sheet)
+    size = fill_in(path := care.out / "to-label-pairs-1.csv", lambda _: "a")
+    assert empcurate.verify(care(12, out=care.folder / "same"), labels=path, **by_sheet).summary
+    server.script = lambda body: (
+        {**sensible(body), "response": "Other."} if stage_of(body) == "loser" else None
+    )
+    with pytest.raises(empcurate.RunStopped, match=rf"^{size} row"):
+        empcurate.verify(care(12, out=care.folder / "other"), labels=path, **by_sheet)
 
 
 def test_agreement_is_between_named_annotators_or_files_only(verify):
@@ -314,12 +383,12 @@ def test_a_renamed_file_is_no_second_verifier(verify):
 
 
 def test_a_users_own_columns_come_through_whatever_their_names(verify):
-    names = ["source", "split", "place", "key", "good", "probability", "rejected"]
+    names = ["source", "split", "place", "key", "good", "probability", "source_probability"]
     sheet = verify.sheet("own.csv", [["text", *names], *([t, *[f"of {t}"] * 7] for t in texts(60))])
     options = {"max_jaccard": 0, "max_cosine": 0}
     copy = empcurate.clean(sheet, out=verify.folder / "copy", **options).folder
     kept = verify(copy, out=copy)["kept"]
-    names[5] = "source_probability"
+    names[5] = "source_source_probability"
     verified = rows(copy, "verified", "train")
     assert len(verified) == kept > 0
     assert all(row[name] == f"of {row['text']}" for row in verified for name in names)

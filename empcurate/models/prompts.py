@@ -67,6 +67,8 @@ def fill(template: str, values: Mapping[str, object]) -> str:
 
 def load_prompts(files: Sequence[Path], override: str | None) -> dict[str, Prompt]:
     """By the files' stems. A namesake in `override` replaces the top-level keys that it has."""
+    if override and not Path(override).is_dir():
+        raise InputError(f"{override} is not a folder; give --prompts the folder of your files.")
     prompts = {}
     own = {path.stem: path for path in Path(override).glob("*.toml")} if override else {}
     for name, file in {file.stem: file for file in files}.items():
@@ -97,6 +99,11 @@ def _overridden(original: Prompt, table: dict[str, Any], path: Path) -> Prompt:
         raise InputError(
             f"{path} uses ${min(unknown)}, which does not exist; use "
             f"{', '.join(f'${name}' for name in sorted(known))}, or $$ for a dollar sign."
+        )
+    if not _placeholders(prompt.system, prompt.user):
+        raise InputError(
+            f"{path} shows the model nothing of the row; use "
+            f"{', '.join(f'${n}' for n in sorted(_placeholders(original.system, original.user)))}."
         )
     if prompt.fields.keys() != original.fields.keys():
         raise InputError(f"{path} changes the answer's keys; keep {', '.join(original.fields)}.")

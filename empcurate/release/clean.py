@@ -47,14 +47,17 @@ def clean(settings: CleanSettings) -> Result:
         counts: dict[str, Any] = {}
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
-            for name in settings.table or training_tables(folder.manifest):
+            for name in (names := settings.table or training_tables(folder.manifest)):
                 if name in ("profiles", "scores", "answers", "rejects"):
                     raise InputError(f"Table '{name}' has no text to train on; name another.")
                 step.read_from(folder, name)
                 rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
                 cleaner.clean(name, rows, folder.schema(name) or pa.schema([]))
-            if not settings.table and folder.manifest.shards("eval"):
-                cleaner.copy(folder, "eval")
+            for name in () if settings.table else ("eval", "annotations"):
+                if name not in names and any(
+                    s.split == "test" for s in folder.manifest.shards(name)
+                ):
+                    cleaner.copy_test_rows(folder, name)
             if strategies := folder.manifest.fact("strategy_set"):
                 counts["strategy_set"] = strategies
         else:
@@ -93,11 +96,11 @@ class _Cleaner:
             else "Personal data is not masked.",
         ]
 
-    def copy(self, folder: Folder, table: str) -> None:
+    def copy_test_rows(self, folder: Folder, table: str) -> None:
         """Masked, and with every row: a filtered test set would flatter a student."""
         self._step.read_from(folder, table)
         writer = self._step.table(table, folder.schema(table))
-        for row in folder.rows(table):
+        for row in folder.rows(table, "test"):
             writer.add(self._masked(row), "test")
 
     def _masked(self, row: Row) -> Row:

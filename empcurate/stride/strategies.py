@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -20,16 +19,17 @@ class Strategy(BaseModel):
     example: str | None = None
 
 
-# Brackets and semicolons mark names off in the student's text.
-Name = Annotated[str, Field(pattern=r"^[^()<>;\n]+$")]
-
-
 def load_strategies(location: str | None) -> dict[str, Strategy]:
     path = Path(location) if location else Path(__file__).with_name("strategies.toml")
     try:
-        found = TypeAdapter(dict[Name, Strategy]).validate_python(read_toml(path))
+        found = TypeAdapter(dict[str, Strategy]).validate_python(read_toml(path))
     except ValidationError as error:
         raise explain(path, error) from error
+    for name in found:
+        if not re.fullmatch(r"[^()<>;\n]+", name):  # these mark names off in the student's text
+            raise InputError(
+                f"{path}: the name '{name}' is empty or has ( ) < > or ;, so rename it."
+            )
     if len({plain(name) for name in found}) < max(2, len(found)):
         raise InputError(f"{path} needs two or more strategies, with different names; correct it.")
     return found

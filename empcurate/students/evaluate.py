@@ -112,6 +112,10 @@ class _Evaluation:
             step.read_from(self._folder, "profiles")
             model = settings.profiler and runner.model("profiler", settings.profiler)
             self._profiler = Teacher(model or self._student.model, prompts)
+        elif settings.profiler:
+            raise InputError(
+                "--profiler needs `profiles`, which a cleaned copy lacks; leave it out."
+            )
         if not settings.dry_run:
             step.record.models.append(self._embeddings.use("embeddings"))
         self._attempts: dict[int, Attempt] = {}

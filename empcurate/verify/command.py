@@ -17,6 +17,7 @@ from empcurate.verify.labels import Item, Labeller, LabelStore
 from empcurate.verify.pool import Pool
 from empcurate.verify.rounds import Rounds
 from empcurate.verify.settings import VerifySettings
+from empcurate.verify.sheets import Sheets
 from empcurate.verify.tasks import Content, load_task
 
 
@@ -49,7 +50,8 @@ def verify(settings: VerifySettings) -> Result:
         if settings.judge:
             labeller = JudgeLabeller(settings.judge, task, store, runner, settings.prompts)
         elif settings.labels or settings.sheets:
-            labeller = FileLabeller(settings.labels, step.folder, task, store, settings.text_column)
+            sheets = Sheets(step.folder, task)
+            labeller = FileLabeller(settings.labels, sheets, task, store, settings.text_column)
         else:
             from empcurate.verify.page import PageLabeller
 

@@ -87,7 +87,12 @@ def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
 
 def _write(step: Step, pool: Pool) -> None:
     added = [("probability", pa.float32()), ("label_source", pa.string())]
-    own = [f.with_name(f"source_{f.name}") if f.name in dict(added) else f for f in pool.schema]
+    own = list(pool.schema)
+    for place, field in enumerate(own):
+        name = field.name
+        while name in dict(added) or (name != field.name and name in pool.schema.names):
+            name = f"source_{name}"
+        own[place] = field.with_name(name)
     schema = pa.schema([*own, *added])
     table = step.table("verified", schema)
     for split, first, rows in pool.batches():

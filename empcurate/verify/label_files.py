@@ -1,32 +1,30 @@
-"""Labels from files, and the sheets that ask for those that they lack."""
+"""Labels from files, and from the sheets that ask for those that the files lack."""
 
-import io
-import re
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import Path
 
 from empcurate.curate.duplicates import text_id
 from empcurate.errors import InputError, RunStopped
-from empcurate.sources.cells import BadRecord, listing, pick
+from empcurate.sources.cells import BadRecord, Row, listing, pick
 from empcurate.sources.files import File
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken
 from empcurate.sources.statements import column_of
 from empcurate.sources.tables import read_table
-from empcurate.store.sheets import ENCODING, write_sheet
-from empcurate.store.step import SHEET
-from empcurate.verify.labels import TIE_BREAK, Batch, Item, Label, LabelStore
+from empcurate.verify.labels import Batch, Item, Label, LabelStore
+from empcurate.verify.sheets import Sheets
 from empcurate.verify.tasks import Task
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    owner: str  # of a label without an annotator
     label: Label
-    item: str  # the item that a sheet asked about
+    owner: str | None  # of a label without an annotator; None for the folder's sheets
+    kind: str | None  # of the batch that asked: a round's answer never serves an audit, or back
 
 
 class FileLabeller:
@@ -37,120 +35,126 @@ class FileLabeller:
     def __init__(
         self,
         locations: Collection[str],
-        folder: Path,
+        sheets: Sheets,
         task: Task,
         store: LabelStore,
         text_column: str | None,
     ) -> None:
         self._task, self._store, self._text_column = task, store, text_column
-        self._folder, self.basis = folder, task.fingerprint
-        self._stem = SHEET if task.name == "empathy" else f"{SHEET}-{task.name}"
+        self._sheets, self.basis = sheets, task.fingerprint
+        self._asked = {str(i.id): (b.kind, i) for b in store.batches() for i in store.items(b)}
         self._entries: dict[str, list[_Entry]] = defaultdict(list)
-        for file, owner in self._files(locations):
-            self._read(file, owner)
-        self._keys = {str(item.id): _keys(item) for item in store.items(*store.batches())}
-        closed = [batch for batch in store.batches("round") if batch.closed]
-        asked = [item for item in store.items(*closed) if item.source == "file"]
-        self._take(asked)  # a label that was corrected in the file
-        for item in store.items(*closed):
-            if item.source == "file" and (new := item.decision(1)) and new.label != item.verdict:
-                store.decide(item, 1)
+        own = sheets.paths()
+        named = {file.path.resolve(): file for files in map(locate, locations) for file in files}
+        files = [file for path, file in named.items() if path not in own]
+        for file in files:
+            # Labels without an annotator belong to their file only if there are several.
+            self._read(file, file.name if len(files) > 1 else "")
+        for path in own:
+            self._read(File(path, path.name), None)
+        self._correct()
 
     def label(self, batch: Batch) -> None:
-        self._keys |= {str(item.id): _keys(item) for item in self._store.items(batch)}
-        self._take(self._store.items(batch))
+        self._store.revise(
+            {i.id: _votes(self._about(i, batch.kind)) for i in self._store.items(batch)}
+        )
         if self._store.try_close(batch, verifiers=1):
             return
         lacking = [item for item in self._store.items(batch) if not item.decision(1)]
-        sheet = self._write_sheet(lacking)
+        sheet = self._sheets.write(lacking)
         choices = " or ".join(choice.value for choice in self._task.choices)
         raise RunStopped(
             f"{len(lacking):,} row(s) have no label yet, or a tie; fill in {sheet} with {choices}, "
-            "save it there, and run the same command again."
+            "save it there as CSV or xlsx, and run the same command again."
         )
 
-    def _files(self, locations: Collection[str]) -> Collection[tuple[File, str]]:
-        """Those that were named, then the folder's own sheets, each once and with its owner."""
-        found: dict[Path, tuple[File, str]] = {}
-        for files in map(locate, locations):
-            for file in files:
-                # Labels without an annotator belong to their file only in a folder of several.
-                found.setdefault(file.path.resolve(), (file, file.name if len(files) > 1 else ""))
-        for path in sorted(self._folder.glob(f"{self._stem}-[0-9]*")):
-            if path.suffix.lower() in (".csv", ".xlsx"):
-                found.setdefault(path.resolve(), (File(path, path.name), ""))
-        return found.values()
+    def _correct(self) -> None:
+        """Bring closed rounds into line with the files. A sheet without its `item` column could be
+        an audit's, so it corrects nothing."""
+        closed = [batch for batch in self._store.batches("round") if batch.closed]
+        self._store.revise(
+            {
+                item.id: _votes(
+                    e for e in self._about(item, "round") if e.kind or e.owner is not None
+                )
+                for item in self._store.items(*closed)
+                if item.source == "file"
+            }
+        )
+        changed = tied = 0
+        for item in self._store.items(*closed):
+            if item.source == "file":
+                winner = item.decision(1)
+                tied += winner is None
+                if winner and winner.label != item.verdict:
+                    changed += 1
+                    self._store.decide(item, 1)
+        if changed:
+            log.warning("The files change the earlier verdict on %d row(s).", changed)
+        if tied:
+            log.warning("%d row(s) of earlier rounds now have a tie, and keep their verdict.", tied)
 
-    def _text_in(self, names: Collection[str]) -> str | None:
-        """--text-column names the pool's column, which a file of labels need not share."""
-        return column_of(names, self._text_column) or column_of(names)
+    def _about(self, item: Item, kind: str) -> Iterator[_Entry]:
+        for key in (_key(item.content.values()), item.row_id):
+            yield from (e for e in self._entries.get(key, []) if e.kind in (None, kind))
+
+    def _shown_in(self, names: Collection[str]) -> list[str]:
+        """The columns with what a verifier sees, if all are there. --text-column names the pool's
+        column, which a file of labels need not share."""
+        if self._task.shown != ("text",):
+            return [*self._task.shown] if {*self._task.shown} <= {*names} else []
+        column = column_of(names, self._text_column) or column_of(names)
+        return [column] if column else []
 
     def _is_header(self, names: Collection[str]) -> object:
-        return pick(names, ["label"]) and (pick(names, ["id"]) or self._text_in(names))
+        return pick(names, ["label"]) and (pick(names, ["id"]) or self._shown_in(names))
 
-    def _read(self, file: File, owner: str) -> None:
+    def _read(self, file: File, owner: str | None) -> None:
         table = read_table(file, self._is_header)
         if not self._is_header(table.columns):
             raise InputError(
                 f"{file.name} should have the columns label, and id or text, but has "
                 f"{listing(table.columns)}; rename them."
             )
-        columns = "id", self._text_in(table.columns), "label", "annotator", "note", "item"
+        shown = self._shown_in(table.columns)
         for row in table:
             if isinstance(row, Broken):
                 raise InputError(f"{row.detail}; correct that line.")
             try:
-                row_id, text, said, who, note, item = map(row.text, columns)
+                if row.text("label"):
+                    self._add(row, shown, owner)
             except BadRecord as fault:
                 raise InputError(f"{row.origin}: {fault}; correct that line.") from None
-            if not said:
-                continue
-            if not (label := self._task.read(said)):
-                allowed = ", ".join(s for c in self._task.choices for s in (c.value, *c.spellings))
-                raise InputError(f"{row.origin}: '{said[:40]}' is not a label; use {allowed}.")
-            # The text decides where there is one, as ids such as 1, 2, 3 may be another file's.
-            key = f"text {text_id(text)}" if text else row_id.removeprefix("'")
-            found = Label(who.casefold(), "file", label, note)
-            self._entries[key].append(_Entry(owner, found, item.removesuffix(".0")))
 
-    def _take(self, items: list[Item]) -> None:
-        found = []
-        for item in items:
-            unnamed: Counter[str] = Counter()
-            for entry in self._about(item):
-                unnamed[entry.owner] += not entry.label.annotator
-                who = entry.label.annotator or f"{entry.owner}#{unnamed[entry.owner]}"
-                found.append((item.id, replace(entry.label, annotator=who)))
-        self._store.add(found, correct=True)
-
-    def _about(self, item: Item) -> Iterator[_Entry]:
-        """A sheet's answer is for the item that it asked about, so a row that comes up in both a
-        round and the audit is asked twice. In another folder, the answer is for the row."""
-        for key in _keys(item):
-            for entry in self._entries.get(key, []):
-                if entry.item == str(item.id) or key not in self._keys.get(entry.item, ()):
-                    yield entry
-
-    def _write_sheet(self, items: list[Item]) -> Path:
-        """A sheet that someone may have written in is never replaced."""
-        text = io.StringIO(newline="")
-        header = ["id", *items[0].content, "label", "annotator", "item"]
-        rows = (
-            [_kept_as_text(i.row_id), *i.content.values(), "", TIE_BREAK * bool(i.votes), i.id]
-            for i in items
+    def _add(self, row: Row, shown: list[str], owner: str | None) -> None:
+        row_id, said, who, note, number = map(
+            row.text, ("id", "label", "annotator", "note", "item")
         )
-        write_sheet(text, header, rows)
-        data = text.getvalue().encode(ENCODING)
-        paths = (self._folder / f"{self._stem}-{n}.csv" for n in count(1))
-        path = next(path for path in paths if not path.exists() or path.read_bytes() == data)
-        path.write_bytes(data)
-        return path
+        if not (label := self._task.read(said)):
+            allowed = ", ".join(s for c in self._task.choices for s in (c.value, *c.spellings))
+            raise InputError(f"{row.origin}: '{said[:40]}' is not a label; use {allowed}.")
+        # What was shown decides where it is there, as an id may be that of another file's row.
+        texts, row_id = [*map(row.text, shown)], row_id.removeprefix("'")
+        key = _key(texts) if any(texts) else row_id
+        kind, item = self._asked.get(number.removesuffix(".0"), (None, None))
+        if item and owner is None and row_id == item.row_id:
+            key = _key(item.content.values())  # whatever a spreadsheet has done to the text
+        elif item and key not in (_key(item.content.values()), item.row_id):
+            kind = None  # the sheet is another folder's
+        self._entries[key].append(_Entry(Label(who.casefold(), "file", label, note), owner, kind))
 
 
-def _keys(item: Item) -> tuple[str, str]:
-    return f"text {text_id(item.content.get('text', ''))}", item.row_id
+def _key(texts: Iterable[str]) -> str:
+    return " ".join(["text", *map(text_id, texts)])
 
 
-def _kept_as_text(row_id: str) -> str:
-    """A spreadsheet would round a long id that looks like a number, and it could not come back."""
-    return f"'{row_id}" if re.fullmatch(r"(?=.{15})\d+(e\d+)?", row_id) else row_id
+def _votes(entries: Iterable[_Entry]) -> list[Label]:
+    """A label for each annotator, their last. A folder's sheets are one annotator."""
+    votes: dict[str, Label] = {}
+    unnamed: Counter[str] = Counter()
+    for entry in entries:
+        if not (who := entry.label.annotator) and entry.owner is not None:
+            unnamed[entry.owner] += 1
+        who = who or ("#0" if entry.owner is None else f"{entry.owner}#{unnamed[entry.owner]}")
+        votes[who] = replace(entry.label, annotator=who)
+    return list(votes.values())

@@ -1,9 +1,10 @@
 """labels.sqlite: every row that was asked about, and every answer. No answer is ever deleted."""
 
 import json
+import re
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -135,14 +136,29 @@ class LabelStore:
         `correct` the first, which is then marked as withdrawn."""
         with self._db.transaction():
             for item, new in labels:
-                key = item, new.annotator, new.source
-                if correct:
-                    self._db.run(f"{_WITHDRAW} AND label != ?", *key, new.label)
-                self._db.run(
-                    """INSERT OR IGNORE INTO labels (item, annotator, source, label, note)
-                       VALUES (?, ?, ?, ?, ?)""",
-                    *(*key, new.label, new.note),
-                )
+                self._add(item, new, correct)
+
+    def revise(self, labels: Mapping[int, Sequence[Label]]) -> None:
+        """Store what files now say of each item, if anything. Labels without an annotator's name,
+        which have a # and a number for one, are withdrawn unless they are still among them."""
+        with self._db.transaction():
+            for item, now in labels.items():
+                for new in now:
+                    self._add(item, new, correct=True)
+                query = "SELECT annotator FROM labels WHERE item = ? AND source = 'file'"
+                for (who,) in self._db.run(f"{query} AND NOT withdrawn", item) if now else ():
+                    if re.search(r"#\d+$", who) and all(new.annotator != who for new in now):
+                        self._db.run(_WITHDRAW, item, who, "file")
+
+    def _add(self, item: int, new: Label, correct: bool) -> None:
+        key = item, new.annotator, new.source
+        if correct:
+            self._db.run(f"{_WITHDRAW} AND label != ?", *key, new.label)
+        self._db.run(
+            """INSERT OR IGNORE INTO labels (item, annotator, source, label, note)
+               VALUES (?, ?, ?, ?, ?)""",
+            *(*key, new.label, new.note),
+        )
 
     def withdraw(self, item: int, annotator: str) -> bool:
         """False if the item's batch has closed."""

@@ -37,6 +37,8 @@ class Pool:
             if "statements" not in tables and {"dpo", "annotations"} & {*tables}:
                 task = "pairs" if "dpo" in tables else "strategy"
                 raise InputError(f"{folder.path} has no statements to filter; add --task {task}.")
+            if "statements" not in tables and "verified" in tables:
+                raise InputError(f"{folder.path} has no pool; name its source, with it as --out.")
             step.read_from(folder, "statements")
             self._root, self._shards = folder.path, folder.shards("statements")
             self.schema = folder.schema("statements") or _TEXTS

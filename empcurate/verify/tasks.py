@@ -24,6 +24,7 @@ class Task:
     guideline: str
     choices: tuple[Choice, ...]
     prompt: str  # a judge's
+    shown: tuple[str, ...] = ("text",)  # the content's headings, as a file's columns
 
     @property
     def fingerprint(self) -> str:
@@ -58,6 +59,7 @@ _TASKS = [
         "Length and polish do not count. Choose Tie if they are equally good or equally bad.",
         _A_B,
         "compare",
+        ("conversation", "reply_a", "reply_b"),
     ),
     Task(
         "strategy",
@@ -66,6 +68,7 @@ _TASKS = [
         "Judge the label and not the reply: a poor reply can have the right label.",
         _YES_NO,
         "yes_no",
+        ("conversation", "reply", "strategy"),
     ),
 ]
 

@@ -285,6 +285,12 @@ def test_annotators_vote_and_a_tie_asks_for_one_more(verify):
         verify(labels=verify.sheet("votes.csv", [votes[0], ["w1", "maybe", "A"]]))
 
 
+def test_a_pool_that_holds_its_own_labels_gives_away_no_name(verify):
+    lines = [["text", "label", "annotator"], ["w1", "yes", "A"], ["w2", "no", "A"]]
+    verify(path := verify.sheet("both.csv", lines), labels=path)
+    assert ["annotator" in row for row in rows(verify.out, "verified")] == [False]
+
+
 def test_a_files_own_ids_are_kept_and_matched(verify):
     pool = verify.sheet("pool.csv", [["id", "text"], ["007", "w1"], ["x", "w2"], ["y", "W1."]])
     verify(pool, labels=verify.sheet("ids.csv", [["id", "label"], ["007", "yes"], ["x", "no"]]))

@@ -54,9 +54,8 @@ def clean(settings: CleanSettings) -> Result:
                 rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
                 cleaner.clean(name, rows, folder.schema(name) or pa.schema([]))
             for name in () if settings.table else ("eval", "annotations"):
-                if name not in names and any(
-                    s.split == "test" for s in folder.manifest.shards(name)
-                ):
+                splits = {shard.split for shard in folder.manifest.shards(name)}
+                if name not in names and "test" in splits:
                     cleaner.copy_test_rows(folder, name)
             if strategies := folder.manifest.fact("strategy_set"):
                 counts["strategy_set"] = strategies

@@ -47,7 +47,8 @@ def clean(settings: CleanSettings) -> Result:
         counts: dict[str, Any] = {}
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
-            for name in (names := settings.table or training_tables(folder.manifest)):
+            names = settings.table or training_tables(folder.manifest)
+            for name in names:
                 if name in ("profiles", "scores", "answers", "rejects"):
                     raise InputError(f"Table '{name}' has no text to train on; name another.")
                 step.read_from(folder, name)

@@ -85,8 +85,8 @@ def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -
         }
         rejects = step.tables.pop("rejects", [])
         for table in step.tables:
-            # The schema's reading also finds a missing shard, before any request.
-            if not folder.schema(table) and table in training_tables(manifest):
+            schema = folder.schema(table)  # finds a missing shard before any request
+            if schema is None and table in training_tables(manifest):
                 log.warning("Table '%s' is empty; `empcurate report` shows why.", table)
         if settings.rejects:
             writer = TableWriter(scratch, "rejects", REJECTS, f"-{name}")

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from empcurate.errors import InputError
 from empcurate.sources.cells import text_of
 from empcurate.sources.files import File, suffix_of
-from empcurate.store.folder import is_dataset, refuse_unfinished
+from empcurate.store.folder import refuse_unfinished
 from empcurate.store.manifest import CARD, MANIFEST
 
 TEXT_SUFFIXES = {".txt", ".md", ".markdown"}
@@ -42,8 +42,7 @@ def locate(location: str) -> tuple[File, ...]:
         return (File(path, text_of(path.name)),)
     if not os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{location} is not a file or folder; check the path.")
-    if not is_dataset(path):
-        refuse_unfinished(path)
+    refuse_unfinished(path)
     names = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
     return tuple(File(path / name, text_of(name)) for name in _data_files(names, location))
 

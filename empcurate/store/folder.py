@@ -22,8 +22,9 @@ def is_dataset(location: str | os.PathLike[str]) -> bool:
 
 
 def refuse_unfinished(location: str | os.PathLike[str]) -> None:
-    """For a place that is no dataset folder: a run may have started one there."""
-    if Path(location, LOCK).is_file() and not Path(location, CARD).exists():
+    """Refuse a folder that a run has started, and in which nothing is committed yet."""
+    started = Path(location, LOCK).is_file()
+    if started and not (is_dataset(location) or Path(location, CARD).exists()):
         raise InputError(
             f"{location} has no tables yet, as its first run has not finished; run that command "
             "again, which resumes it."
@@ -31,8 +32,8 @@ def refuse_unfinished(location: str | os.PathLike[str]) -> None:
 
 
 def require_dataset(location: str | os.PathLike[str]) -> None:
+    refuse_unfinished(location)
     if not is_dataset(location):
-        refuse_unfinished(location)
         raise InputError(
             f"{location} has no {MANIFEST}; name a folder that a finished empcurate command wrote."
         )

@@ -85,14 +85,16 @@ def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
     )
 
 
+def _set_aside(field: pa.Field, schema: pa.Schema) -> pa.Field:
+    """A column of the pool, under a name that is free."""
+    while field.name in schema.names:
+        field = field.with_name(f"source_{field.name}")
+    return field
+
+
 def _write(step: Step, pool: Pool) -> None:
     added = [("probability", pa.float32()), ("label_source", pa.string())]
-    own = list(pool.schema)
-    for place, field in enumerate(own):
-        name = field.name
-        while name in dict(added) or (name != field.name and name in pool.schema.names):
-            name = f"source_{name}"
-        own[place] = field.with_name(name)
+    own = [_set_aside(f, pool.schema) if f.name in dict(added) else f for f in pool.schema]
     schema = pa.schema([*own, *added])
     table = step.table("verified", schema)
     for split, first, rows in pool.batches():

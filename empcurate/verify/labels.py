@@ -29,6 +29,8 @@ _MIGRATIONS = [
 ]
 SETTLED = "(settled)"  # the annotator of a ruling made in the overview
 TIE_BREAK = "tie-break"  # and of a label that a sheet asked for to end a tie
+# The annotator of a file's label that names none: the file, if there are several, and a count.
+_UNNAMED = re.compile(r".*#(\d+)", re.DOTALL)
 ABSTAIN = "abstain"  # a judge's label when it gave no usable answer
 
 
@@ -38,6 +40,14 @@ class Label:
     source: str  # person, file or model
     label: str
     note: str = ""
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether it is known to be one verifier's own. A file's repeat of a row is not."""
+        counted = _UNNAMED.fullmatch(self.annotator)
+        is_repeat = counted is not None and counted[1] != "1"
+        unknown = self.annotator == TIE_BREAK or self.annotator.startswith("#") or is_repeat
+        return not (self.source == "file" and unknown)
 
 
 @dataclass(slots=True)
@@ -139,15 +149,15 @@ class LabelStore:
                 self._add(item, new, correct)
 
     def revise(self, labels: Mapping[int, Sequence[Label]]) -> None:
-        """Store what files now say of each item, if anything. Labels without an annotator's name,
-        which have a # and a number for one, are withdrawn unless they are still among them."""
+        """Store what files now say of each item, if anything. Its unnamed labels are withdrawn
+        unless they are still among them."""
         with self._db.transaction():
             for item, now in labels.items():
                 for new in now:
                     self._add(item, new, correct=True)
                 query = "SELECT annotator FROM labels WHERE item = ? AND source = 'file'"
                 for (who,) in self._db.run(f"{query} AND NOT withdrawn", item) if now else ():
-                    if re.search(r"#\d+$", who) and all(new.annotator != who for new in now):
+                    if _UNNAMED.fullmatch(who) and all(new.annotator != who for new in now):
                         self._db.run(_WITHDRAW, item, who, "file")
 
     def _add(self, item: int, new: Label, correct: bool) -> None:

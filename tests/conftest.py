@@ -5,6 +5,7 @@ import signal
 import pytest
 from builders import articles, dialogue, write_jsonl
 from hypothesis import settings
+from pools import Verify
 from standin import StandIn
 
 import empcurate
@@ -67,6 +68,11 @@ class Care:
 @pytest.fixture
 def care(tmp_path, server):
     return Care(tmp_path, server)
+
+
+@pytest.fixture
+def verify(tmp_path, embedder):
+    return Verify(tmp_path, embedder)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,8 @@ demo: install
 	@echo "Open out/report.html. Then, after . $(BIN)/activate, try:"
 	@echo "  empcurate verify out"
 	@echo "  empcurate inspect YOUR_DIALOGUES"
-	@echo "  empcurate distill YOUR_DIALOGUES --knowledge YOUR_ARTICLES --teacher NAME@URL --out mine --dry-run"
+	@echo "  empcurate coverage YOUR_DIALOGUES --knowledge YOUR_ARTICLES"
+	@echo "  empcurate distill YOUR_DIALOGUES --knowledge YOUR_ARTICLES --pairing matched --retriever hybrid --teacher NAME@URL --sample 100 --out mine"
 
 test: install
 	$(BIN)/pytest -q -n auto --maxprocesses 4
@@ -47,12 +48,13 @@ bench: install
 ifdef DATA
 	$(BIN)/python benchmarks/filters.py $(DATA)/paraphrase/*.csv $(DATA)/toxicity/*.jsonl $(DATA)/esconv/*valid.json
 	$(BIN)/python benchmarks/learning.py $(DATA)/empathy/*.csv
+	$(BIN)/python benchmarks/retrieval.py build/retrieval $(DATA)/esconv/hub_train.json $(DATA)/counselchat/counsel_chat.csv
 	$(MAKE) evidence
 endif
 
-# About two hours, and it resumes.
+# About an hour, and it resumes.
 evidence: install
-	$(BIN)/python benchmarks/students.py build/evidence $(addprefix $(DATA)/esconv/,hub_train.json hub_valid.json)
+	$(BIN)/python benchmarks/students.py build/evidence $(DATA)/esconv/hub_train.json $(DATA)/counselchat/counsel_chat.csv
 
 # Pins what .venv has now. A local suffix such as +cpu is dropped, so that any build of torch fits.
 constraints:

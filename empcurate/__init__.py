@@ -1,7 +1,7 @@
 """Build training data for empathetic dialogue models. The public API is what `__all__` names."""
 
-from empcurate.api import chat, inspect, run, train
-from empcurate.care.settings import DistillSettings
+from empcurate.api import chat, coverage, inspect, run, train
+from empcurate.care.settings import CoverageSettings, DistillSettings, SupplementSettings
 from empcurate.commands import (
     annotate,
     clean,
@@ -14,6 +14,7 @@ from empcurate.commands import (
     report,
     score,
     select,
+    supplement,
     verify,
 )
 from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
@@ -39,6 +40,7 @@ __all__ = [
     "AnnotateSettings",
     "ChatSettings",
     "CleanSettings",
+    "CoverageSettings",
     "DistillSettings",
     "EmpcurateError",
     "EvaluateSettings",
@@ -54,11 +56,13 @@ __all__ = [
     "RunStopped",
     "ScoreSettings",
     "SelectSettings",
+    "SupplementSettings",
     "TrainSettings",
     "VerifySettings",
     "annotate",
     "chat",
     "clean",
+    "coverage",
     "distill",
     "evaluate",
     "export",
@@ -71,6 +75,7 @@ __all__ = [
     "score",
     "select",
     "stride_reward",
+    "supplement",
     "train",
     "trl_reward",
     "verify",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from empcurate.care.settings import DistillSettings
+from empcurate.care.settings import DistillSettings, SupplementSettings
 from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
 from empcurate.release.settings import (
     CleanSettings,
@@ -49,6 +49,7 @@ class Command(Generic[P, S]):
 
 
 distill = Command(DistillSettings, "empcurate.care.distill:distill")
+supplement = Command(SupplementSettings, "empcurate.care.supplement:supplement")
 generate = Command(GenerateSettings, "empcurate.empath.generate:generate")
 paraphrase = Command(ParaphraseSettings, "empcurate.empath.paraphrase:paraphrase")
 verify = Command(VerifySettings, "empcurate.verify.command:verify")

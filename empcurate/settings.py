@@ -125,6 +125,21 @@ class SampleOptions:
 
 
 @settings
+class LimitOptions:
+    """For commands that can use a part of their input. Each declares `limit` in its own words."""
+
+    _: KW_ONLY
+    limit: int | None = None
+    sample: Annotated[
+        int | None, option("Like --limit, but a seeded random N from the whole input.", "N", ge=1)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and self.sample is not None:
+            raise InputError("--limit and --sample each choose the rows to use; give one of them.")
+
+
+@settings
 class EngineOptions:
     """For commands that run local models over many rows."""
 

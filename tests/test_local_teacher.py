@@ -33,7 +33,7 @@ def teacher(tmp_path_factory):
 def relevance(tmp_path, monkeypatch):
     def always(logit):
         folder = tiny.classifier(tmp_path / "relevance", {"score": logit}, "bert")
-        monkeypatch.setattr("empcurate.care.teacher.RELEVANCE_MODEL", str(folder))
+        monkeypatch.setattr("empcurate.care.helpfulness.RELEVANCE_MODEL", str(folder))
 
     (tmp_path / "profile.toml").write_text(ADVICE)
     return always

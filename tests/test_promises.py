@@ -94,3 +94,9 @@ def test_labels_from_a_newer_version_are_refused_untouched(stored, embedder):
     db.close()
     with pytest.raises(empcurate.InputError, match="newer empcurate"):
         empcurate.verify(stored, labels="labels.csv", embedding_model=embedder)
+
+
+def test_repeating_a_stored_distill_leaves_its_later_steps_fresh(stored):
+    empcurate.distill(**manifest(stored)["steps"]["distill"]["settings"])
+    assert "example_id" not in rows(stored, "dpo")[0]  # which would void an audit of the pairs
+    assert not any(step["stale"] for step in manifest(stored)["steps"].values())

@@ -258,7 +258,9 @@ def test_masked_spans_put_back_give_the_training_statements(statements, length, 
     args = {"max_length": length, "corruption_rate": rate, "mean_span": 3, "seed": 1}
     args = SimpleNamespace(**args, dataloader_num_workers=0)
     stream = []
-    for example in islice(CorruptedSpans(Folder(folder), "statements", None, tokenizer, args), 40):
+    for example in islice(
+        CorruptedSpans(Folder(folder), "statements", None, None, tokenizer, args), 40
+    ):
         inputs, labels = (tokenizer.convert_ids_to_tokens(ids[:-1]) for ids in example.values())
         spans = {}
         for token in labels:
@@ -270,3 +272,14 @@ def test_masked_spans_put_back_give_the_training_statements(statements, length, 
         stream += [word for token in inputs for word in spans.get(token, [token])]
     whole = {text.strip() for text in " ".join(stream).split("</s>")[:-1]}
     assert whole == {row["text"] for row in rows(folder, "statements", "train")}
+
+
+def test_dpo_warns_of_pairs_that_all_prefer_one_decision(data, care, train, caplog):
+    assert train("max_steps=1", method="dpo", sample=4).summary["rows"] == 4
+    assert "All 4 pairs prefer IGNORE" in caplog.text
+    caplog.clear()
+    matched = care(4, pairing="matched")
+    empcurate.train(
+        matched, method="dpo", model=data.model, out=care.folder / "m", set="max_steps=1"
+    )
+    assert "pairs prefer" not in caplog.text

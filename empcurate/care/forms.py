@@ -62,7 +62,7 @@ class Verdict(BaseModel):
 
 
 class Loser(BaseModel):
-    """Its decision is always USE."""
+    """Its decision is the opposite of the winner's."""
 
     trace: Passage
     response: Passage
@@ -94,6 +94,14 @@ def read_answer(text: str) -> tuple[str, str, str] | None:
 def conversation_of(prompt: list[dict[str, str]]) -> str:
     """The history in a student's prompt. It has a line for each turn, and no empty one."""
     return prompt[-1]["content"].removeprefix("Conversation:\n").partition("\n\n")[0]
+
+
+def document_of(prompt: list[dict[str, str]]) -> str:
+    return prompt[-1]["content"].partition("\n\nDocument:\n")[2]
+
+
+def decision_of(target: str) -> str:
+    return target.partition("-> Decision: ")[2].partition(" ")[0]
 
 
 def response_of(target: str) -> str:

@@ -1,31 +1,26 @@
-"""The knowledge base: BM25 over 100-word chunks of articles, and noise drawn from the rest."""
+"""The knowledge base: a query's best chunk, and noise drawn from the rest."""
 
-import logging
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-import Stemmer
+from numpy.typing import NDArray
 
+from empcurate.care.index import Index
+from empcurate.care.settings import KnowledgeOptions, Retriever
 from empcurate.errors import InputError
+from empcurate.models.encoder import Embedder, Floats
+from empcurate.models.weights import Weights
 from empcurate.sources.articles import read_articles
-from empcurate.sources.records import Article, Broken, Source
-from empcurate.sources.settings import ArticleOptions
-from empcurate.store.home import built_once
-from empcurate.store.ids import digest, draw
+from empcurate.sources.records import Article, Source
+from empcurate.store.ids import draw
 
-log = logging.getLogger(__name__)
-
-CHUNK_WORDS = 100
-K1, B = 0.9, 0.4
 TOP_ARTICLES = 10  # noise never comes from these; in a tiny base, from the better half
+NEAR_SHARE = 0.25  # nor, with vectors, from this share of the articles: many may be on one topic
+ADVICE_WEIGHT = 0.06  # added to the cosine for each of up to two sentences of advice
+BM25_WEIGHT = 0.1  # and, in hybrid retrieval, for the best BM25 score
 _TOP_CHUNKS = 200
-_INDEX_VERSION = 1
-_WORD = re.compile(r"\w\w+")
-_CHUNKS = pa.schema([("article", pa.int32()), ("title", pa.string()), ("text", pa.large_string())])
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,36 +35,34 @@ class Document:
 
 @dataclass(frozen=True, slots=True)
 class Hits:
-    """A query's best chunk, and the best one outside its top articles. Either may be missing."""
+    """A query's best chunk, and BM25's best outside its top articles. Either may be missing."""
 
     best: Document | None
     near_miss: Document | None
     top_articles: frozenset[int]
 
 
+def open_knowledge(options: KnowledgeOptions, retriever: Retriever) -> "Knowledge":
+    if retriever == "bm25":
+        return Knowledge(options, None)
+    return DenseKnowledge(options, BM25_WEIGHT if retriever == "hybrid" else 0)
+
+
 class Knowledge:
-    def __init__(self, location: str, options: ArticleOptions) -> None:
-        import bm25s
+    """The paper's: BM25 over 100-word chunks."""
 
-        self.source = read_articles(location, options)
-        self._stemmer = Stemmer.Stemmer("english")
-        self._stopwords = {*bm25s.stopwords.STOPWORDS_EN_PLUS}
+    def __init__(self, options: KnowledgeOptions, encoder: Weights | None) -> None:
+        self.sources, self.encoder = _read(options), encoder
         choice = options.title_column, options.article_column, options.category, options.title_word
-        key = digest(_INDEX_VERSION, self.source.sha256, self.source.format, choice)
-        folder = built_once("indexes", key, self._build)
-        self._index = bm25s.BM25.load(str(folder), show_progress=False)
-        chunks = pa.ipc.open_file(pa.memory_map(str(folder / "chunks.arrow"))).read_all()
-        self._titles, self._texts = chunks["title"], chunks["text"]
-        self._article_of = chunks["article"].to_numpy()
-        self.articles = int(self._article_of.max()) + 1
-        self.broken = [Broken(*line.split("\t", 2)) for line in _lines(folder / "broken.tsv")]
+        self._index = Index(self.sources, choice, encoder)
+        self.articles, self.broken = self._index.articles, self._index.broken
 
-    def search(self, query: str) -> Hits:
-        known = [term for term in self._terms(query) if term in self._index.vocab_dict]
-        if not known:
-            return Hits(None, None, frozenset())
-        scores = self._index.get_scores(known)
+    def search(self, query: str, concern: str) -> Hits:
+        """`concern` is the problem in the seeker's own words, which BM25 does not use."""
+        scores = self._index.bm25(query)
         found = np.flatnonzero(scores > 0)
+        if not len(found):
+            return Hits(None, None, frozenset())
         if len(found) > _TOP_CHUNKS:
             floor = np.partition(scores[found], -_TOP_CHUNKS)[-_TOP_CHUNKS]
             found = found[scores[found] >= floor]
@@ -77,7 +70,7 @@ class Knowledge:
         top: set[int] = set()
         near_miss = None
         for chunk in ranked:
-            if (article := int(self._article_of[chunk])) not in top:
+            if (article := int(self._index.article_of[chunk])) not in top:
                 if len(top) == min(TOP_ARTICLES, self.articles // 2):
                     near_miss = self._document(chunk)
                     break
@@ -86,67 +79,81 @@ class Knowledge:
 
     def noise(self, hits: Hits, seed: int, example_id: str) -> Document:
         """A random chunk from outside the query's top articles."""
-        count = len(self._article_of)
-        chunk = int(draw(seed, "noise document", example_id) * count)
-        while self._article_of[chunk] in hits.top_articles:
-            chunk = (chunk + 1) % count
+        article_of = self._index.article_of
+        chunk = int(draw(seed, "noise document", example_id) * len(article_of))
+        while article_of[chunk] in hits.top_articles:
+            chunk = (chunk + 1) % len(article_of)
         return self._document(chunk)
 
     def _document(self, chunk: int) -> Document:
-        return Document(self._titles[chunk].as_py(), self._texts[chunk].as_py())
-
-    def _terms(self, text: str) -> list[str]:
-        words = [word for word in _WORD.findall(text.lower()) if word not in self._stopwords]
-        terms: list[str] = self._stemmer.stemWords(words)
-        return terms
-
-    def _build(self, folder: Path) -> None:
-        import bm25s
-
-        log.info("Indexing the articles, once.")
-        broken: list[Broken] = []
-        rows = sorted(set(_chunks(self.source, broken)))  # so that the file's order plays no part
-        numbers = {title: n for n, title in enumerate(dict.fromkeys(row[0] for row in rows))}
-        if len(numbers) < 2:
-            raise InputError(
-                f"The knowledge base has {len(numbers)} usable article(s), and noise must come "
-                "from another article than the retrieved one; give at least two."
-            )
-        vocabulary: dict[str, int] = {}
-        corpus = [
-            [
-                vocabulary.setdefault(term, len(vocabulary))
-                for term in self._terms(f"{title} {text}")
-            ]
-            for title, _, text in rows
-        ]
-        index = bm25s.BM25(method="lucene", k1=K1, b=B)
-        index.index((corpus, vocabulary), show_progress=False)
-        index.save(str(folder), show_progress=False)
-        titles, _, texts = zip(*rows, strict=True)
-        table = pa.table([[numbers[title] for title in titles], titles, texts], schema=_CHUNKS)
-        with pa.ipc.new_file(str(folder / "chunks.arrow"), _CHUNKS) as file:
-            file.write_table(table)
-        lines = (f"{b.id}\t{b.reason}\t{' '.join(b.detail.split())}\n" for b in broken)
-        (folder / "broken.tsv").write_text("".join(lines), encoding="utf-8")
+        return Document(self._index.titles[chunk].as_py(), self._index.texts[chunk].as_py())
 
 
-def _chunks(source: Source[Article], broken: list[Broken]) -> Iterator[tuple[str, int, str]]:
-    for article in source:
-        if isinstance(article, Broken):
-            broken.append(article)
-            continue
-        words = article.text.split()
-        starts = list(range(0, len(words), CHUNK_WORDS))
-        if len(starts) > 1 and len(words) - starts[-1] < CHUNK_WORDS // 2:
-            starts[-1] = len(words) - CHUNK_WORDS  # a scrap would win on BM25 and say nothing
-        for start in starts:
-            yield (
-                " ".join(article.title.split()),
-                start,
-                " ".join(words[start : start + CHUNK_WORDS]),
-            )
+class DenseKnowledge(Knowledge):
+    """Ranks chunks by their meaning and their advice, and by BM25 too if that has a weight."""
+
+    def __init__(self, options: KnowledgeOptions, bm25_weight: float) -> None:
+        super().__init__(options, Weights(options.embedding_model))
+        assert self._index.vectors
+        self._vectors, self._bm25_weight = self._index.vectors, bm25_weight
+        self._bonus = ADVICE_WEIGHT * np.minimum(self._vectors.advice, 2).astype(np.float32)
+        self._first_chunks = np.searchsorted(self._index.article_of, np.arange(self.articles))
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        assert self.encoder
+        return Embedder(self.encoder)
+
+    def search(self, query: str, concern: str) -> Hits:
+        words = self._index.bm25(query)
+        scores = self._vectors.meaning @ need_vector(self.embedder, query, concern) + self._bonus
+        scores += self._bm25_weight * words / (words.max() or 1)
+        count = max(min(TOP_ARTICLES, self.articles // 2), int(NEAR_SHARE * self.articles))
+        by_article = np.maximum.reduceat(scores, self._first_chunks)
+        top = frozenset(np.argsort(-by_article, kind="stable")[:count].tolist())
+        words = words * self._outside(top)
+        near_miss = self._document(int(words.argmax())) if words.any() else None
+        return Hits(self._document(int(scores.argmax())), near_miss, top)
+
+    def noise(self, hits: Hits, seed: int, example_id: str) -> Document:
+        """A random chunk from outside the query's top articles, with advice if any has some.
+
+        Retrieval favours advice, so noise without it could be told apart unread. The draw is a
+        point on a ring of the chunks, which an added article moves for hardly any example.
+        """
+        distance = (self._vectors.position - draw(seed, "noise document", example_id)) % 1
+        distance += (self._vectors.advice == 0) + 2 * ~self._outside(hits.top_articles)
+        return self._document(int(distance.argmin()))
+
+    def nearest(self, needs: Floats) -> tuple[list[str], Floats]:
+        """For each vector, the title of its best chunk, and their similarity."""
+        similarities = needs @ self._vectors.meaning.T
+        best = (similarities + self._bonus).argmax(axis=1)
+        return self._index.titles.take(best).to_pylist(), similarities[np.arange(len(best)), best]
+
+    def _outside(self, articles: frozenset[int]) -> NDArray[np.bool_]:
+        outside = np.ones(self.articles, bool)
+        outside[list(articles)] = False
+        return outside[self._index.article_of]
 
 
-def _lines(path: Path) -> list[str]:
-    return path.read_text(encoding="utf-8").splitlines()
+def need_vector(embedder: Embedder, query: str, concern: str) -> Floats:
+    """Midway between the query, which may be too broad or wrong, and the seeker's own words."""
+    both = embedder.embed([query, concern]).sum(axis=0)
+    unit: Floats = both / np.linalg.norm(both)
+    return unit
+
+
+def _read(options: KnowledgeOptions) -> Sequence[Source[Article]]:
+    """Column names apply to the sources that have them, and one source must."""
+    unnamed = replace(options, title_column=None, article_column=None)
+    sources, refusals = [], []
+    for location in options.locations:
+        try:
+            sources.append(read_articles(location, options))
+        except InputError as refusal:
+            refusals.append(refusal)
+            if unnamed == options or len(refusals) == len(options.locations):
+                raise refusals[0] from None
+            sources.append(read_articles(location, unnamed))
+    return sources

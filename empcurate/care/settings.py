@@ -1,34 +1,98 @@
-"""Settings of `distill`."""
+"""Settings of `distill`, `coverage` and `supplement`."""
 
-from dataclasses import KW_ONLY
-from typing import Annotated
+from dataclasses import KW_ONLY, asdict, dataclass
+from typing import Annotated, Any, Literal
 
-from empcurate.models.settings import DEFAULT_TEACHER, CallOptions, Teacher
-from empcurate.settings import Location, Out, OutputOptions, SampleOptions, option, settings
+from pydantic import AfterValidator
+
+from empcurate.models.settings import (
+    DEFAULT_EMBEDDING_MODEL,
+    DEFAULT_TEACHER,
+    CallOptions,
+    EmbeddingModel,
+    Teacher,
+)
+from empcurate.settings import (
+    Dataset,
+    Location,
+    Out,
+    OutputOptions,
+    SampleOptions,
+    Seed,
+    option,
+    settings,
+)
 from empcurate.sources.settings import ArticleOptions, Dialogues, ExampleOptions
+from empcurate.store.manifest import public_name
 
-Knowledge = Annotated[
-    Location, option("Articles: a file, a folder, hf://… or sample:articles.", "PATH")
-]
+Retriever = Literal["bm25", "dense", "hybrid"]
+Pairing = Literal["paper", "matched"]
+DEFAULT_NOISE = 0.5
 DEFAULT_GATE = 0.6
 Gate = Annotated[
     float, option("Retrieve only if the need for advice is likelier than this.", "P", ge=0, lt=1)
 ]
 
 
+def _one_or_several(given: tuple[str, ...] | str) -> tuple[str, ...] | str:
+    locations = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
+    if not locations:
+        raise ValueError("it is required")
+    return locations[0] if len(locations) == 1 else locations
+
+
 @settings
-class DistillSettings(ArticleOptions, ExampleOptions, CallOptions, SampleOptions, OutputOptions):
+class KnowledgeOptions(ArticleOptions):
+    """For commands that search articles. `knowledge` is a string unless there are several."""
+
+    _: KW_ONLY
+    knowledge: Annotated[
+        tuple[Location, ...] | Location,
+        AfterValidator(_one_or_several),
+        option("Articles: a file, a folder, hf://… or sample:articles. Repeatable.", "PATH"),
+    ]
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        return (self.knowledge,) if isinstance(self.knowledge, str) else self.knowledge
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """How a dataset's documents were found. It goes along to its copies and its students."""
+
+    retriever: Retriever = "bm25"
+    pairing: Pairing = "paper"
+    embedding_model: str = DEFAULT_EMBEDDING_MODEL
+
+    @property
+    def grounded(self) -> bool:
+        """Every mode but the paper's has the grounded teacher."""
+        return (self.retriever, self.pairing) != ("bm25", "paper")
+
+    def as_fact(self) -> dict[str, Any]:
+        return {**asdict(self), "embedding_model": public_name(self.embedding_model)}
+
+
+@settings
+class DistillSettings(KnowledgeOptions, ExampleOptions, CallOptions, SampleOptions, OutputOptions):
     """CARE: turn dialogues into SFT traces and DPO pairs."""
 
     dialogues: Dialogues
     _: KW_ONLY
-    knowledge: Knowledge
     out: Out
     teacher: Teacher = DEFAULT_TEACHER
+    pairing: Annotated[
+        Pairing, option("matched gives an example a USE pair and an IGNORE pair. Recommended.")
+    ] = "paper"
+    retriever: Annotated[
+        Retriever, option("Search by words, by meaning, or by both. hybrid is recommended.")
+    ] = "bm25"
     gate: Gate = DEFAULT_GATE
     noise: Annotated[
         float, option("Share of documents that are replaced by noise.", "SHARE", gt=0, lt=1)
-    ] = 0.5
+    ] = DEFAULT_NOISE
     hard_noise: Annotated[
         float, option("Share of that noise that has the query's words.", "SHARE", ge=0, le=1)
     ] = 0.0
@@ -41,3 +105,35 @@ class DistillSettings(ArticleOptions, ExampleOptions, CallOptions, SampleOptions
     eval_only: Annotated[
         bool, option("Give test examples a row in `eval` alone, and no training rows.")
     ] = False
+
+    @property
+    def retrieval(self) -> Retrieval:
+        return Retrieval(self.retriever, self.pairing, self.embedding_model)
+
+
+@settings
+class CoverageSettings(KnowledgeOptions, ExampleOptions):
+    """CARE: estimate, with no teacher, how many seekers the articles can help."""
+
+    dialogues: Dialogues
+    _: KW_ONLY
+    gaps: Annotated[int, option("How many missing topics to list.", "N", ge=0)] = 10
+    min_similarity: Annotated[
+        float,
+        option("An article this near to a seeker's words counts as help.", "COSINE", ge=-1, le=1),
+    ] = 0.5
+    seed: Seed = 0
+
+
+@settings
+class SupplementSettings(CallOptions, OutputOptions):
+    """CARE: have the teacher write articles for the queries that found no help."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    out: Out
+    teacher: Teacher = DEFAULT_TEACHER
+    count: Annotated[int, option("The most articles to write, biggest gaps first.", "N", ge=1)] = (
+        200
+    )
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL

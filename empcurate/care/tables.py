@@ -1,6 +1,6 @@
 """CARE's tables, and how one example becomes their rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -35,9 +35,12 @@ SFT = pa.schema(
             (name, TEXT)
             for name in ("trace", "decision", "response", "document", "document_source")
         ),
+        ("example_id", TEXT),
     ]
 )
-DPO = pa.schema([*_IDS, ("prompt", MESSAGES), ("chosen", MESSAGES), ("rejected", MESSAGES)])
+DPO = pa.schema(
+    [*_IDS, *((name, MESSAGES) for name in ("prompt", "chosen", "rejected")), ("example_id", TEXT)]
+)
 EVAL = pa.schema(
     [
         *_IDS,
@@ -48,6 +51,21 @@ EVAL = pa.schema(
         ("helpful", pa.bool_()),
     ]
 )
+
+
+@dataclass(slots=True)
+class TrainingRow:
+    """An example with one document: a row of `sft` and, if it has a loser, of `dpo`."""
+
+    id: str
+    source: str  # of the document: retrieved, noise, hard_noise or none
+    document: Document | None
+    winner: Winner
+    loser: Loser | None = None
+
+    @property
+    def wrong_decision(self) -> str:
+        return "IGNORE" if self.winner.decision == "USE" else "USE"
 
 
 @dataclass(slots=True)
@@ -64,21 +82,17 @@ class Case:
     gate_open: bool = False
     retrieved: Document | None = None
     noise: Document | None = None
-    source: str = "none"  # of the document that the teacher saw
+    noise_source: str = "noise"  # or hard_noise
     helpful: bool | None = None  # the teacher's verdict on the retrieved one, if it was asked
-    winner: Winner | None = None
-    loser: Loser | None = None
+    rows: list[TrainingRow] = field(default_factory=list)
     reject: Reject | None = None
-
-    @property
-    def document(self) -> Document | None:
-        return self.retrieved if self.source == "retrieved" else self.noise
 
 
 class CareTables:
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, example_ids: bool = True) -> None:
         self._step = step
-        self._sft, self._dpo = step.table("sft", SFT), step.table("dpo", DPO)
+        sft, dpo = (each if example_ids else each.remove(len(each) - 1) for each in (SFT, DPO))
+        self._sft, self._dpo = step.table("sft", sft), step.table("dpo", dpo)
         self._profiles, self._eval = step.table("profiles", PROFILES), step.table("eval", EVAL)
 
     def add(self, case: Case) -> None:
@@ -86,8 +100,9 @@ class CareTables:
             self._add_profile(case, case.seeker)
         if case.reject:
             self._step.reject(case.reject)
-        else:
-            self._add_training_rows(case)
+            return
+        for row in case.rows:
+            self._add_training_row(case, row)
 
     def _add_profile(self, case: Case, seeker: Seeker) -> None:
         ids = {"id": case.id, "dialogue_id": case.dialogue_id}
@@ -113,15 +128,15 @@ class CareTables:
             }
             self._eval.add(row, "test")
 
-    def _add_training_rows(self, case: Case) -> None:
-        assert case.seeker and case.winner
-        document = case.document.text if case.document else None
+    def _add_training_row(self, case: Case, row: TrainingRow) -> None:
+        assert case.seeker
+        document = row.document.text if row.document else None
         prompt = student_prompt(case.seeker.history, case.seeker.profile.text(), document)
-        row = {"id": case.id, "dialogue_id": case.dialogue_id, "prompt": prompt}
-        winner = dict(case.winner)
+        ids = {"id": row.id, "dialogue_id": case.dialogue_id, "example_id": case.id}
+        winner = dict(row.winner)
         chosen = student_target(**winner)
-        shown = {"document": document, "document_source": case.source}
-        self._sft.add({**row, "completion": chosen, **winner, **shown}, case.split)
-        if case.loser:
-            rejected = student_target(case.loser.trace, "USE", case.loser.response)
-            self._dpo.add({**row, "chosen": chosen, "rejected": rejected}, case.split)
+        shown = {"prompt": prompt, "document": document, "document_source": row.source}
+        self._sft.add({**ids, **shown, "completion": chosen, **winner}, case.split)
+        if row.loser:
+            rejected = student_target(row.loser.trace, row.wrong_decision, row.loser.response)
+            self._dpo.add({**ids, **shown, "chosen": chosen, "rejected": rejected}, case.split)

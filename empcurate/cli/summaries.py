@@ -18,6 +18,8 @@ _REASONS = {
     "surplus": "left out to keep USE and IGNORE 1:1",
     "eval_only": "kept for `evaluate` alone",
     "no_document": "no article has the query's words",
+    "rare_topic": "its topic is past --count",
+    "other_row_dropped": "the other row of its example was dropped",
     **dict.fromkeys(FAULTS, "tried again on the next run"),
 }
 
@@ -88,7 +90,8 @@ def _usage(summary: Summary) -> str:
 def _estimate(summary: Summary) -> Lines:
     if "rows_to_label" in summary:
         yield f"Up to {summary['rows_to_label']:,} rows would need labels."
-    yield f"Dry run: about {_usage(summary)}."
+    pairs = f", for up to {summary['pairs']:,} pairs" if "pairs" in summary else ""
+    yield f"Dry run: about {_usage(summary)}{pairs}."
     yield "That assumes that every row passes each stage, with no retries and no thinking tokens."
     if summary["cost"] is None:
         yield "For a cost, give --input-price and --output-price."
@@ -98,6 +101,38 @@ def _distill(summary: Summary) -> Lines:
     yield f"Examples: {summary['examples']:,}, of which {summary['gated']:,} passed the gate"
     yield f"  retrieved: {summary['retrieved_used']:,} of {summary['retrieved']:,} used"
     yield f"  noise:     {summary['noise_ignored']:,} of {summary['noise']:,} ignored"
+    if pair := summary.get("first_pair"):
+        yield "A pair:"
+        shown = {**pair, "conversation": "\n".join(pair["conversation"].split("\n")[-3:])}
+        for name, text in shown.items():
+            yield from _field(name, text, "  ")
+        cost = summary["cost_per_pair"]
+        paid = "an unknown cost" if cost is None else f"${cost:,.4f}"
+        calls = summary["calls_per_pair"]
+        yield f"Each of the {summary['pairs']:,} pairs took {calls:g} calls and {paid}."
+    elif summary["advice"]:
+        yield from textwrap.wrap(f"No pairs were made. {summary['advice']}", 100)
+
+
+def _coverage(summary: Summary) -> Lines:
+    yield (
+        f"Examples: {summary['examples']:,}, of which {summary['searched']:,} say more than a "
+        "greeting or thanks"
+    )
+    yield f"The {summary['articles']:,} articles can help about {summary['covered']:.0%} of those."
+    if summary["gaps"]:
+        yield "The biggest topics that they lack:"
+    for gap in summary["gaps"]:
+        yield f"{gap['share']:6.1%}  {gap['topic']}"
+        yield from _field("for example", textwrap.shorten(gap["example"], 240), " " * 8)
+    if summary["gaps"]:
+        yield "Add articles on these, or let `empcurate supplement` write some after a first run."
+
+
+def _supplement(summary: Summary) -> Lines:
+    yield f"Queries that found no help: {summary['queries']:,}, in {summary['groups']:,} topics"
+    if summary["tables"]["articles"]:
+        yield "The articles are model-written. Read some, then add this folder as a --knowledge."
 
 
 def _generate(summary: Summary) -> Lines:
@@ -126,6 +161,8 @@ def _verify(summary: Summary) -> Lines:
         yield f"Labels: {sources}, in a first batch and {summary['rounds']} round(s) ({ended})"
     elif summary["ties"]:
         yield f"Ties, which count as disagreeing: {summary['ties']:,}"
+    for decision, part in summary.get("by_decision", {}).items():
+        yield f"Pairs that prefer {decision}: {part['good']} of {part['size']} agreed with"
     if audit := summary["audit"]:
         yield (
             f"Audit ({audit['label_source']}-labelled): {audit['good']} of {audit['size']} good, "
@@ -243,6 +280,7 @@ def _number(value: Any) -> str:
 _WHOLE = {
     "inspect": _inspect,
     "run": _run,
+    "coverage": _coverage,
     "export": _files,
     "report": _files,
     "publish": _publish,
@@ -250,6 +288,7 @@ _WHOLE = {
 }
 _DETAILS: dict[str, Callable[[Summary], Lines]] = {
     "distill": _distill,
+    "supplement": _supplement,
     "generate": _generate,
     "paraphrase": _levels,
     "verify": _verify,

@@ -30,22 +30,38 @@ class MinHashFinder:
         self._permutations = _BANDS * rows
         self._index = RMinHashLSH(threshold, self._permutations, _BANDS)
         self._kept: dict[int, str] = {}
+        self._replies: dict[int, str] = {}
 
     def match(self, numbers: Sequence[int], rows: pa.Table) -> list[Match]:
+        """If the rows have a column `reply`, a match must be as alike in that too."""
+        if "reply" in rows.column_names:
+            self._replies.update(zip(numbers, map(_plain, rows["reply"].to_pylist()), strict=True))
         return list(map(self._match, numbers, rows["text"].to_pylist()))
 
     def _match(self, number: int, text: str) -> Match:
-        plain = " ".join(words(text)) or text
+        plain = _plain(text)
         own = _shingles(plain)
         signature = RMinHash(self._permutations, 0)
         signature.update(own)
         for other in sorted(self._index.query(signature))[-_MOST_CANDIDATES:]:
-            theirs = _shingles(self._kept[other])
-            if (jaccard := len(own & theirs) / len(own | theirs)) >= self._threshold:
+            jaccard = _jaccard(own, _shingles(self._kept[other]))
+            if jaccard >= self._threshold and self._same_reply(number, other):
                 return other, jaccard
         self._index.insert(number, signature)
         self._kept[number] = plain
         return None
+
+    def _same_reply(self, *numbers: int) -> bool:
+        replies = (_shingles(self._replies[number]) for number in numbers)
+        return not self._replies or _jaccard(*replies) >= self._threshold
+
+
+def _plain(text: str) -> str:
+    return " ".join(words(text)) or text
+
+
+def _jaccard(one: set[str], other: set[str]) -> float:
+    return len(one & other) / len(one | other)
 
 
 def _shingles(text: str) -> set[str]:

@@ -29,7 +29,8 @@ class Corpus:
     ) -> None:
         """A trial keeps no chunks, times its jobs once they are warm, and calls no service."""
         self.bench = step.resources.enter_context(open_workbench(step.scratch))
-        self.chunks = Chunks(self.bench, step, timed=trial)
+        where = (step.scratch, None) if trial else (step.chunks, step.cluster)
+        self.chunks = Chunks(self.bench, *where, timed=trial)
         self._max_characters = max_characters
         self._pace = toxicity.pace if toxicity else 0
         skip = toxicity is None or (trial and self._pace)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel
 
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.empath.corpus import Corpus
-from empcurate.empath.seeds import CANDIDATES, load_seeds
+from empcurate.empath.seeds import CANDIDATES, Seed, load_seeds
 from empcurate.empath.settings import GenerateSettings
 from empcurate.empath.tables import NOTE, level_figures, write_statements
 from empcurate.models.parsing import without_thinking
@@ -108,7 +108,7 @@ class _Tally:
 
     def add(self, corpus: Corpus, lists: list[list[str] | Reject]) -> list[Reject]:
         texts = [text for answer in lists if isinstance(answer, list) for text in answer]
-        load_seeds(corpus.bench, ((text, None) for text in texts), self._settings, self.candidates)
+        load_seeds(corpus.bench, map(Seed, texts), self._settings, self.candidates)
         corpus.add(0, CANDIDATES)
         query = f"SELECT place FROM kept WHERE place >= {self.candidates}"
         clean = {place for (place,) in corpus.bench.run(query)}

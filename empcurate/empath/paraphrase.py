@@ -11,7 +11,13 @@ from empcurate.curate.reversals import Reversals
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.empath.corpus import Corpus, Filter
 from empcurate.empath.estimate import estimate
-from empcurate.empath.seeds import CANDIDATES, NOT_IN_PLACE, SeedSource, load_seeds
+from empcurate.empath.seeds import (
+    CANDIDATES,
+    NOT_IN_PLACE,
+    SeedSource,
+    keep_earlier_roots,
+    load_seeds,
+)
 from empcurate.empath.settings import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
 from empcurate.empath.tables import NOTE, level_figures, write_statements
 from empcurate.errors import InputError
@@ -57,6 +63,7 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
         for level in range(1, settings.levels + 1):
             log.info("Level %d, from %s statements.", level, f"{levels[-1]['kept']:,}")
             levels.append(cascade.grow(corpus, level))
+        keep_earlier_roots(corpus.bench)
         write_statements(step, corpus.bench, first_level=1 if source.in_place else 0)
         return step.finish({"levels": levels}, computed=dict(corpus.chunks.computed))
 

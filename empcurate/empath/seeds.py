@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -11,10 +13,10 @@ from empcurate.curate.duplicates import text_id
 from empcurate.empath.settings import ParaphraseSettings
 from empcurate.errors import InputError
 from empcurate.settings import SampleOptions
-from empcurate.sources.records import Broken
+from empcurate.sources.records import Broken, Statement
 from empcurate.sources.statements import read_statements
 from empcurate.store.folder import Folder, is_dataset
-from empcurate.store.ids import split_of
+from empcurate.store.ids import sample_of, split_of
 from empcurate.store.step import Step
 from empcurate.store.workbench import Workbench
 
@@ -24,9 +26,16 @@ NOT_IN_PLACE = (
     "Seeds are paraphrased in their own folder only if `generate` wrote them and all are used as "
     "they are (not verified, limited, split anew or filtered more strictly); set another `out`."
 )
-Seed = tuple[str, str | None]  # its text, and its split if it has one already
-_SEEDS = pa.schema([("place", pa.int64()), *((n, pa.string()) for n in ("id", "text", "split"))])
-CANDIDATES = "SELECT *, NULL::TEXT AS parent_id, id AS root_id FROM seeds"
+_SEEDS = pa.schema(
+    [("place", pa.int64()), *((n, pa.string()) for n in ("id", "text", "split", "earlier_root"))]
+)
+CANDIDATES = "SELECT * EXCLUDE (earlier_root), NULL::TEXT AS parent_id, id AS root_id FROM seeds"
+
+
+class Seed(NamedTuple):
+    text: str
+    split: str | None = None  # if it has one already
+    root_id: str | None = None  # if it comes from an earlier corpus
 
 
 def load_seeds(
@@ -38,17 +47,28 @@ def load_seeds(
     numbered = enumerate(seeds, start)
     while batch := list(islice(numbered, 50_000)):
         rows = []
-        for place, (text, split) in batch:
+        for place, (text, split, root_id) in batch:
             key = text_id(text)
-            split = split or split_of(key, options.holdout, options.seed)
-            rows.append({"place": place, "id": key, "text": " ".join(text.split()), "split": split})
+            split = split or split_of(root_id or key, options.holdout, options.seed)
+            row = {"place": place, "id": key, "text": " ".join(text.split()), "split": split}
+            rows.append({**row, "earlier_root": None if root_id == key else root_id})
         bench.insert("seeds", pa.Table.from_pylist(rows, _SEEDS))
     return bench.count("FROM seeds")
 
 
+def keep_earlier_roots(bench: Workbench) -> None:
+    """Give each row its seed's own root, if it had one, so that any later split keeps families."""
+    bench.run(
+        """UPDATE kept SET root_id = earlier_root
+           FROM (SELECT id, arg_min(earlier_root, place) AS earlier_root FROM seeds
+                 WHERE earlier_root IS NOT NULL GROUP BY id) AS earlier
+           WHERE kept.root_id = earlier.id"""
+    )
+
+
 def check_in_place(settings: ParaphraseSettings, before: Collection[str]) -> None:
     """`before` names the steps that have written the folder by then."""
-    reshaped = settings.holdout or settings.limit is not None
+    reshaped = settings.holdout or settings.sample or settings.limit is not None
     if reshaped or "verify" in before or "generate" not in before:
         raise InputError(NOT_IN_PLACE)
 
@@ -62,31 +82,54 @@ class SeedSource:
         self._folder = Folder(location) if is_dataset(location) else None
         self._file = None if self._folder else read_statements(location, settings.text_column)
         self.in_place = Path(location).resolve() == Path(settings.out).resolve()
+        self._own = "paraphrase" if self.in_place else None  # the step whose rows are no seeds
 
     def read(self, step: Step) -> Iterator[Seed]:
-        seeds = self._from_folder(self._folder, step) if self._folder else self._from_file(step)
-        return islice(seeds, self._settings.limit)
+        settings = self._settings
+        if self._folder:
+            seeds = partial(self._from_folder, self._folder, self._table(self._folder, step))
+        else:
+            assert self._file
+            step.record.inputs.append(self._file.as_input("statements"))
+            seeds = partial(_from_file, self._file)
+        sample = None
+        if settings.sample:
+            keys = (text_id(seed.text) for seed in seeds() if isinstance(seed, Seed))
+            sample = sample_of(keys, settings.sample, settings.seed)
 
-    def _from_file(self, step: Step) -> Iterator[Seed]:
-        assert self._file
-        step.record.inputs.append(self._file.as_input("statements"))
-        for statement in self._file:
-            if isinstance(statement, Broken):
-                step.reject(statement.as_reject())
-            else:
-                yield statement.text, None
+        def chosen() -> Iterator[Seed]:
+            for seed in seeds():
+                if isinstance(seed, Broken):
+                    step.reject(seed.as_reject())
+                elif sample is None or text_id(seed.text) in sample:
+                    yield seed
 
-    def _from_folder(self, folder: Folder, step: Step) -> Iterator[Seed]:
+        return islice(chosen(), settings.limit)
+
+    def _table(self, folder: Folder, step: Step) -> str:
         steps = folder.manifest.steps
-        own = "paraphrase" if self.in_place else None
         # In place, a `verified` table that came after the paraphrases is about them.
-        verified = "verified" in folder.manifest.table_names() and own not in steps
+        verified = "verified" in folder.manifest.table_names() and self._own not in steps
         table = "verified" if verified else "statements"
         if self.in_place:
             check_in_place(self._settings, [name for name in steps if name != "verify" or verified])
         if verified:
             log.info("Using the verified statements of %s.", folder.path)
         step.read_from(folder, table)
-        for split, batch in folder.batches(table, columns=["text"], without=own):
-            for text in batch["text"].to_pylist():
-                yield text, None if self._settings.holdout else split
+        return table
+
+    def _from_folder(self, folder: Folder, table: str) -> Iterator[Seed | Broken]:
+        schema = folder.schema(table)
+        columns = ["text", "root_id"] if schema and "root_id" in schema.names else ["text"]
+        for split, batch in folder.batches(table, columns=columns, without=self._own):
+            kept = None if self._settings.holdout else split
+            yield from (Seed(row["text"], kept, row.get("root_id")) for row in batch.to_pylist())
+
+
+def _from_file(statements: Iterable[Statement | Broken]) -> Iterator[Seed | Broken]:
+    """An exported corpus has its roots in a column."""
+    for each in statements:
+        if isinstance(each, Broken):
+            yield each
+        else:
+            yield Seed(each.text, None, str(each.others.get("root_id") or "") or None)

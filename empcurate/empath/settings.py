@@ -13,6 +13,7 @@ from empcurate.models.settings import (
 )
 from empcurate.settings import (
     EngineOptions,
+    LimitOptions,
     Location,
     Out,
     OutputOptions,
@@ -48,7 +49,9 @@ class GenerateSettings(CleaningOptions, CallOptions, SampleOptions, OutputOption
 
 
 @settings
-class ParaphraseSettings(CleaningOptions, EngineOptions, SampleOptions, OutputOptions):
+class ParaphraseSettings(
+    CleaningOptions, EngineOptions, LimitOptions, SampleOptions, OutputOptions
+):
     """EMPATH: grow statements into a filtered corpus, level by level."""
 
     statements: Annotated[

@@ -1,8 +1,9 @@
 """Small encoder models, quantised and batched: sentence embeddings and text classifiers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import ctranslate2
 import numpy as np
@@ -52,15 +53,26 @@ class _Encoder:
         return np.array(states, dtype=np.float32)
 
 
-class Embedder(_Encoder):
+class Embedder:
+    """Any mean-pooled sentence encoder. MPNet, which CTranslate2 lacks, runs on transformers."""
+
     def __init__(self, weights: Weights) -> None:
-        super().__init__(weights.converted())
+        slow = weights.config["model_type"] == "mpnet"
+        self._means = (_TransformersModel(weights) if slow else _Ct2Embedder(weights)).means
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """Mean-pooled vectors of length 1."""
-        vectors = self._map(texts, lambda states: states.mean(axis=1))
+        vectors = self._means(texts)
         unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         return unit
+
+
+class _Ct2Embedder(_Encoder):
+    def __init__(self, weights: Weights) -> None:
+        super().__init__(weights.converted())
+
+    def means(self, texts: Sequence[str]) -> Floats:
+        return self._map(texts, lambda states: states.mean(axis=1))
 
 
 class Classifier:
@@ -68,24 +80,33 @@ class Classifier:
 
     def __init__(self, weights: Weights) -> None:
         fast = weights.config["model_type"] in ("bert", "roberta", "xlm-roberta")
-        self.logits = (_Ct2Classifier if fast else _TransformersClassifier)(weights).logits
+        head = "AutoModelForSequenceClassification"
+        self.logits = (
+            _Ct2Classifier(weights) if fast else _TransformersModel(weights, head)
+        ).logits
 
 
-class _TransformersClassifier:
-    def __init__(self, weights: Weights) -> None:
+class _TransformersModel:
+    def __init__(self, weights: Weights, kind: str = "AutoModel") -> None:
         transformers, folder = import_transformers(), weights.fetch()
-        self._model = transformers.AutoModelForSequenceClassification.from_pretrained(
-            folder
-        ).float()
+        self._model = getattr(transformers, kind).from_pretrained(folder).float()
         self._model.requires_grad_(False)
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
     def logits(self, texts: Sequence[Text]) -> Floats:
+        return np.concatenate([self._model(**batch).logits for batch in self._batches(texts)])
+
+    def means(self, texts: Sequence[str]) -> Floats:
+        means = []
+        for batch in self._batches(texts):
+            mask = batch.attention_mask[..., None]
+            means.append((self._model(**batch).last_hidden_state * mask).sum(1) / mask.sum(1))
+        return np.concatenate(means)
+
+    def _batches(self, texts: Sequence[Text]) -> Iterator[Any]:
         options = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "pt"}
-        batches = (list(texts[start : start + 32]) for start in range(0, len(texts), 32))
-        return np.concatenate(
-            [self._model(**self._tokenizer(b, **options)).logits for b in batches]
-        )
+        for start in range(0, len(texts), 32):
+            yield self._tokenizer(list(texts[start : start + 32]), **options)
 
 
 class _Ct2Classifier(_Encoder):

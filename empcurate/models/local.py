@@ -18,6 +18,8 @@ from empcurate.models.request import Answer, Likelihood, Plain, Request
 from empcurate.models.weights import Weights
 from empcurate.models.wire import messages_of
 
+_RECENT_STEPS = 4096
+
 
 class LocalBackend:
     """Runs a prompt's `local` steps, and hands back JSON as a remote model would."""
@@ -27,6 +29,7 @@ class LocalBackend:
         if preload:  # on the caller's thread, where Ctrl-C can end a long download
             self.weights.converted()
         self._leans: dict[str, asyncio.Task[Any]] = {}
+        self._recent: dict[object, asyncio.Task[tuple[Job, str]]] = {}
 
     @functools.cached_property
     def _generator(self) -> Generator:
@@ -80,6 +83,9 @@ class LocalBackend:
                 continue
             shown = {k: ", ".join(v) if isinstance(v, list) else v for k, v in fields.items()}
             values = {**request.values, **shown}
+            if step.template:
+                fields[step.field] = fill(step.template, values)
+                continue
             job = self._job(step, values)
             length = len(job.prefix) + len(job.tokens)
             if length + step.max_tokens > self._generator.context:
@@ -94,7 +100,7 @@ class LocalBackend:
                     answer.logprobs = dict(zip(choices, scores.tolist(), strict=True))
             else:
                 job.temperature = request.temperature
-                text = await self._generator.run(job)
+                job, text = await self._write(job)
                 value = (fill(step.lead, values) + text).strip()
                 if not job.complete:
                     answer.finish = "length"
@@ -104,6 +110,20 @@ class LocalBackend:
         kept = {name: fields[name] for name in request.form.model_fields if name in fields}
         answer.text = json.dumps(kept, ensure_ascii=False)
         return answer
+
+    async def _write(self, job: Job) -> tuple[Job, str]:
+        """The finished job and its text. Recent greedy ones are shared, as rows repeat steps."""
+
+        async def run() -> tuple[Job, str]:
+            return job, await self._generator.run(job)
+
+        if job.temperature:
+            return await run()
+        key = job.prefix, *job.tokens, job.sentences, job.max_tokens
+        self._recent[key] = task = self._recent.pop(key, None) or asyncio.create_task(run())
+        if len(self._recent) > _RECENT_STEPS:
+            del self._recent[next(iter(self._recent))]
+        return await asyncio.shield(task)
 
     def _job(self, step: LocalStep, values: Mapping[str, object]) -> Job:
         shared = [{"role": "system", "content": fill(step.system, values)}] if step.system else []

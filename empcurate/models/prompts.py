@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from empcurate.errors import InputError
 from empcurate.sources.toml import explain, read_toml
@@ -22,7 +22,8 @@ class LocalStep(_Strict):
     """One short question to a local model. Its answer fills `field`, which later steps can use."""
 
     field: str
-    user: str
+    user: str = ""
+    template: str = ""  # in place of `user`: ask nothing, and store this text, filled in
     system: str = ""
     shots: list[tuple[str, str]] = []  # worked examples: a question and its answer
     lead: str = ""  # the answer's first words, put in the model's mouth
@@ -36,7 +37,13 @@ class LocalStep(_Strict):
     many: bool = False  # add the answer to a list
 
     def placeholders(self) -> set[str]:
-        return _placeholders(self.system, self.user, self.lead)
+        return _placeholders(self.system, self.user, self.lead, self.template)
+
+    @model_validator(mode="after")
+    def _asks_or_fills(self) -> Self:
+        if bool(self.user) == bool(self.template):
+            raise ValueError("a step needs either `user` or `template`")
+        return self
 
 
 class Prompt(_Strict):
@@ -66,13 +73,16 @@ def fill(template: str, values: Mapping[str, object]) -> str:
 
 
 def load_prompts(files: Sequence[Path], override: str | None) -> dict[str, Prompt]:
-    """By the files' stems. A namesake in `override` replaces the top-level keys that it has."""
+    """By the files' stems. A later namesake, and then one in `override`, replaces the top-level
+    keys that it has."""
     if override and not Path(override).is_dir():
         raise InputError(f"{override} is not a folder; give --prompts the folder of your files.")
     prompts = {}
     own = {path.stem: path for path in Path(override).glob("*.toml")} if override else {}
-    for name, file in {file.stem: file for file in files}.items():
-        table = {**read_toml(file), "name": name}
+    tables: dict[str, dict[str, Any]] = {}
+    for file in files:
+        tables.setdefault(file.stem, {"name": file.stem}).update(read_toml(file))
+    for name, table in tables.items():
         prompt = Prompt.model_validate(table)
         prompts[name] = _overridden(prompt, table, own[name]) if name in own else prompt
     if override and not own.keys() & prompts.keys():

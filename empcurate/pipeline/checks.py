@@ -13,7 +13,12 @@ from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.step import check_ours
 from empcurate.store.tables import WRITES
 
-_NEEDS = {"paraphrase": "statements", "score": "annotations", "select": "scores"}
+_NEEDS = {
+    "supplement": "profiles",
+    "paraphrase": "statements",
+    "score": "annotations",
+    "select": "scores",
+}
 _TASK_NEEDS = {"empathy": "statements", "pairs": "dpo", "strategy": "annotations"}
 
 

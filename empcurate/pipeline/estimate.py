@@ -51,7 +51,8 @@ def _foreseen(step: RecipeStep, upstream: _Upstream) -> dict[str, Any]:
     name, own, rows = step.command.__name__, step.settings, upstream.rows
     if name == "paraphrase":
         with tempfile.TemporaryDirectory() as out:
-            trial = replace(own, statements=_STAND_IN, out=out, limit=None, dry_run=True)
+            whole = replace(own, limit=None, sample=None)
+            trial = replace(whole, statements=_STAND_IN, out=out, dry_run=True)
             summary = step.command(trial).summary
         summary = _scaled(summary, rows / summary["levels"][0]["candidates"])
         upstream.rows = summary["rows"]

@@ -11,7 +11,7 @@ class RunSettings:
     """Run a recipe: a list of these commands, with their settings."""
 
     recipe: Annotated[
-        Location, option("A TOML file, or care-ed, care-esconv, empath, stride-ed or small.")
+        Location, option("A TOML file, or care, care-ed, care-esconv, empath, stride-ed or small.")
     ]
     _: KW_ONLY
     out: Out

@@ -27,11 +27,14 @@ from empcurate.store.step import Step, open_step
 from empcurate.store.workbench import open_workbench
 
 Row = dict[str, Any]
+Rows = Iterator[tuple[str, Row]]  # each with its split
+_PAIRED = ("sft", "dpo")
 _BATCH = 1024
 _KEYS = pa.schema(
     [
         ("place", pa.int64()),
-        *((n, pa.string()) for n in ("id", "split", "text", "whole", "overlap")),
+        ("is_first", pa.bool_()),
+        *((n, pa.string()) for n in ("id", "example", "split", "text", "whole", "overlap")),
     ]
 )
 
@@ -57,9 +60,11 @@ def clean(settings: CleanSettings) -> Result:
             for name in () if settings.table else ("eval", "annotations"):
                 splits = {shard.split for shard in folder.manifest.shards(name)}
                 if name not in names and "test" in splits:
-                    cleaner.copy_test_rows(folder, name)
-            if strategies := folder.manifest.fact("strategy_set"):
-                counts["strategy_set"] = strategies
+                    step.read_from(folder, name)
+                    rows = (("test", row) for row in folder.rows(name, "test"))
+                    cleaner.copy_test_rows(name, rows, folder.schema(name))
+            facts = {name: folder.manifest.fact(name) for name in ("strategy_set", "retrieval")}
+            counts = {name: fact for name, fact in facts.items() if fact}
         else:
             schema, texts = statement_table(step, settings.dataset, settings.text_column)
             cleaner.clean("statements", (("train", row) for row in texts), schema)
@@ -84,7 +89,7 @@ class _Cleaner:
     def start(self, step: Step) -> None:
         self._step, settings = step, self._settings
         self._bench = step.resources.enter_context(open_workbench(step.scratch))
-        self._chunks = Chunks(self._bench, step)
+        self._chunks = Chunks(self._bench, step.chunks, step.cluster)
         step.record.models += [self._toxicity.scorer.use] if self._toxicity else []
         step.record.models += [self._embedding.weights.use("embeddings")] if self._embedding else []
         step.record.notes += [
@@ -96,35 +101,44 @@ class _Cleaner:
             else "Personal data is not masked.",
         ]
 
-    def copy_test_rows(self, folder: Folder, table: str) -> None:
-        """Masked, and with every row: a filtered test set would flatter a student."""
-        self._step.read_from(folder, table)
-        writer = self._step.table(table, folder.schema(table))
-        for row in folder.rows(table, "test"):
-            writer.add(self._masked(row), "test")
+    def copy_test_rows(self, table: str, rows: Rows, schema: pa.Schema) -> None:
+        """Only repeats go, which would count twice. A filtered test set would flatter a student."""
+        spool = self._read(table, rows)
+        if self._settings.max_jaccard:
+            texts = "SELECT place, split, whole AS text, text AS reply FROM keys"
+            self._sweep("near_duplicate", texts, MinHashFinder(self._settings.max_jaccard))
+        self._write(table, spool, schema)
 
     def _masked(self, row: Row) -> Row:
         return mask_row(row, self.masked) if self._settings.mask else row
 
-    def clean(self, table: str, rows: Iterator[tuple[str, Row]], schema: pa.Schema) -> None:
-        self._step.claim(table)
-        self._stage = f"clean_{table}"
-        spool = self._read(table, rows)
-        bench = self._bench
-        bench.run(
-            """CREATE OR REPLACE TABLE gone AS SELECT place, 'test_overlap' AS reason,
-                   NULL::BIGINT AS other,
-                   to_json(struct_pack(text, match := overlap))::TEXT AS detail
-               FROM keys WHERE overlap IS NOT NULL"""
-        )
+    def clean(self, table: str, rows: Rows, schema: pa.Schema) -> None:
+        spool, bench = self._read(table, rows), self._bench
         if self._toxicity:
             scored = self._chunks.attach(self._toxicity, "FROM keys ANTI JOIN gone USING (place)")
             bench.run(
                 f"""INSERT INTO gone SELECT place, {self._toxicity.verdict} AS reason, NULL,
                     to_json(struct_pack(text, toxicity)) FROM ({scored}) WHERE reason IS NOT NULL"""
             )
+        if table in _PAIRED:
+            self._drop_other_rows()
         self._drop_near_duplicates()
+        if table in _PAIRED:
+            self._drop_other_rows()
+        self._write(table, spool, schema)
 
+    def _drop_other_rows(self) -> None:
+        """A matched example's two rows stay or go together, which keeps the decisions 1:1."""
+        self._bench.run(
+            """INSERT INTO gone SELECT keys.place, 'other_row_dropped', NULL,
+                   to_json(struct_pack(text, match_id))
+               FROM keys ANTI JOIN gone USING (place)
+               JOIN (SELECT example, min(id) AS match_id FROM keys SEMI JOIN gone USING (place)
+                     GROUP BY example) USING (example)"""
+        )
+
+    def _write(self, table: str, spool: Spool[Any], schema: pa.Schema) -> None:
+        bench = self._bench
         gone = {place for (place,) in bench.run("SELECT place FROM gone")}
         writer = self._step.table(table, schema)
         for start, batch in spool:
@@ -132,7 +146,7 @@ class _Cleaner:
                 if place not in gone:
                     writer.add(row, split)
         for rejects in bench.batches(
-            f"""SELECT keys.id, '{self._stage}' AS stage, reason, if(other IS NULL, detail,
+            f"""SELECT keys.id, 'clean_{table}' AS stage, reason, if(other IS NULL, detail,
                     to_json(struct_pack(text := keys.whole, match_id := first.id,
                                         match := first.whole,
                                         similarity := detail::DOUBLE))::TEXT) AS detail
@@ -141,12 +155,15 @@ class _Cleaner:
         ):
             self._step.reject_batch(rejects)
 
-    def _read(self, table: str, rows: Iterator[tuple[str, Row]]) -> Spool[Any]:
-        """Mask the rows and set them aside. Table `keys` gets what they are compared by."""
+    def _read(self, table: str, rows: Rows) -> Spool[Any]:
+        """Mask the rows and set them aside. Table `keys` gets what they are compared by, and
+        table `gone` the first to be dropped."""
+        self._step.claim(table)
         spool, start = self._step.spool(table), 0
         self._bench.run("DROP TABLE IF EXISTS keys")
         self._bench.insert("keys", _KEYS.empty_table())
         keys: list[Row] = []
+        latest = None
         while batch := [(split, self._masked(row)) for split, row in islice(rows, 64)]:
             spool[start] = batch
             for place, (split, row) in enumerate(batch, start):
@@ -154,17 +171,28 @@ class _Cleaner:
                 # Earlier turns are left out, or a dialogue's examples would all match each other.
                 whole = "\n".join([*turns[-1:], text])
                 overlap = self._held_out.match([*turns, text]) if split == "train" else None
-                where = {"place": place, "id": row["id"], "split": split}
+                example = row.get("example_id") if table in _PAIRED else None
+                is_first, latest = example is None or example != latest, example
+                where = {"place": place, "id": row["id"], "example": example, "split": split}
+                where["is_first"] = is_first
                 keys.append({**where, "text": text, "whole": whole, "overlap": overlap})
             start += len(batch)
             if len(keys) >= 20_000:
                 self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))
                 keys.clear()
         self._bench.insert("keys", pa.Table.from_pylist(keys, _KEYS))
+        self._bench.run(
+            """CREATE OR REPLACE TABLE gone AS SELECT place, 'test_overlap' AS reason,
+                   NULL::BIGINT AS other,
+                   to_json(struct_pack(text, match := overlap))::TEXT AS detail
+               FROM keys WHERE overlap IS NOT NULL"""
+        )
         return spool
 
     def _drop_near_duplicates(self) -> None:
-        left = "SELECT place, split, whole AS text FROM keys ANTI JOIN gone USING (place)"
+        """An example's rows are alike on purpose, so the first stands for them."""
+        left = """SELECT place, split, whole AS text FROM keys ANTI JOIN gone USING (place)
+                  WHERE is_first"""
         if self._settings.max_jaccard:
             self._sweep("near_duplicate", left, MinHashFinder(self._settings.max_jaccard))
         if self._embedding:

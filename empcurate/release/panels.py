@@ -15,6 +15,10 @@ from empcurate.store.manifest import StepRecord
 from empcurate.store.workbench import Workbench
 
 LENGTH_GIVES_AWAY = 0.7  # share of pairs that "pick the longer one", or the shorter, gets right
+ONE_DECISION = (
+    "Every pair prefers the same decision, so DPO teaches it whatever the document is. "
+    "`distill --pairing matched` makes pairs of both kinds."
+)
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,14 @@ def distill(bench: Workbench, step: StepRecord) -> Iterator[Panel]:
         "examples": counts["examples"],
         "profiled": tables["profiles"],
         "passed the gate": counts["gated"],
-        "verified": counts["retrieved_used"] + counts["noise_ignored"],
-        "kept for SFT": tables["sft"],
-        "DPO pairs": tables["dpo"],
     }
-    yield Panel("Funnel", bars({"": funnel}))
+    if counts.get("retrieval", {}).get("pairing") == "matched":
+        funnel |= {"found help": counts["retrieved_used"], "ignored noise": counts["noise_ignored"]}
+        text = "An example that gets through gives two rows and two pairs, one for each document."
+    else:
+        funnel["verified"], text = counts["retrieved_used"] + counts["noise_ignored"], ""
+    funnel |= {"SFT rows": tables["sft"], "DPO pairs": tables["dpo"]}
+    yield Panel("Funnel", bars({"": funnel}), text)
     if not tables["profiles"]:
         return
     intents = dict(bench.run("SELECT intent, count(*) FROM profiles GROUP BY 1"))
@@ -64,6 +71,10 @@ def distill(bench: Workbench, step: StepRecord) -> Iterator[Panel]:
             "Before the check and the balance.",
         )
     if tables["dpo"]:
+        decision = r"regexp_extract(chosen[1].content, '-> Decision: (\w+)', 1)"
+        preferred = series(bench, f"SELECT '', {decision}, count(*) FROM dpo")
+        text = "" if len(preferred[""]) > 1 else ONE_DECISION
+        yield Panel("The decision that each pair prefers", bars(preferred), text)
         chosen, rejected = words("chosen[1].content"), words("rejected[1].content")
         both = f"""SELECT 'chosen' AS side, {chosen} AS n FROM dpo
                    UNION ALL SELECT 'rejected', {rejected} FROM dpo"""

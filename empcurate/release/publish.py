@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 # Any other setting that is text may hold a path or an address.
 _SAFE_TEXTS = {
     "format",
+    "pairing",
+    "retriever",
     "baseline",
     "rival_baseline",
     "preset",

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from empcurate.care.forms import response_of
+from empcurate.care.forms import decision_of, document_of, response_of
 from empcurate.curate.diversity import SAMPLE, distinct, words
 from empcurate.release import panels
 from empcurate.release.panels import Panel
@@ -86,6 +86,10 @@ def _texts(bench: Workbench, table: str, count: int) -> dict[str, Any]:
 
 def _fields(table: str, row: dict[str, Any], turns: list[str], text: str) -> dict[str, Any]:
     fields = {"seeker": turns[-1] if turns else None, **{name: row.get(name) for name in _SHOWN}}
+    if table in ("sft", "dpo"):
+        fields["document"] = document_of(row["prompt"])
+    if table == "dpo":
+        fields["decision"] = decision_of(row["chosen"][0]["content"])
     fields["chosen" if table == "dpo" else "supporter"] = text
     if table == "dpo":
         fields["rejected"] = response_of(row["rejected"][0]["content"])

@@ -13,13 +13,13 @@ def training_tables(manifest: Manifest) -> list[str]:
     names = set(manifest.table_names())
     names -= {"statements"} if "verified" in names else set()
     names -= {"annotations"} if "mix" in names else set()
-    order = "sft", "dpo", "statements", "verified", "annotations", "selected", "mix"
+    order = "sft", "dpo", "statements", "verified", "annotations", "selected", "mix", "articles"
     return [name for name in order if name in names]
 
 
 def exchange_of(table: str, row: Mapping[str, Any]) -> tuple[list[str], str]:
     """The turns that lead up to a row's supporter text, and that text."""
-    if table in ("statements", "verified"):
+    if table in ("statements", "verified", "articles"):
         return [], row["text"]
     if table in ("sft", "dpo"):
         target = row["completion" if table == "sft" else "chosen"][0]["content"]

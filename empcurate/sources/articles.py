@@ -15,9 +15,10 @@ from empcurate.sources.records import Article, Broken, Source
 from empcurate.sources.scratch import grouped
 from empcurate.sources.settings import ArticleOptions
 from empcurate.sources.tables import Table, is_prose, read_table
+from empcurate.store.folder import Folder, is_dataset
 
-_TITLES = ("title", "article_title", "heading")
-_TEXTS = ("text", "article", "body", "content", "result", "steps")
+_TITLES = ("title", "article_title", "heading", "question_title")
+_TEXTS = ("text", "article", "body", "content", "result", "steps", "answer_text")
 _CATEGORIES = ("category", "categories", "topic")
 _WIKIHOW = "cc-by-nc-sa-3.0"
 
@@ -29,6 +30,8 @@ _HEADING = re.compile(r"#+ +(.+)|(.+)\n=+$", re.MULTILINE)
 
 def read_articles(location: str, options: ArticleOptions) -> Source[Article]:
     """Open articles, or raise InputError. Those that the options leave out are not yielded."""
+    if is_dataset(location):
+        return _from_dataset(Folder(location))
     source = combine(locate(location), partial(_read_file, options=options))
     if not (options.category or options.title_word):
         return source
@@ -40,6 +43,19 @@ def read_articles(location: str, options: ArticleOptions) -> Source[Article]:
             f"(its categories: {listing(found)}); widen or drop them."
         )
     return narrowed
+
+
+def _from_dataset(folder: Folder) -> Source[Article]:
+    """The table `articles`, which `supplement` writes."""
+    folder.check_fresh("articles")
+    if not folder.schema("articles"):
+        raise InputError(f"{folder.path} has no articles; leave it out of --knowledge.")
+    files = tuple(File(folder.path / shard.path, shard.path) for shard in folder.shards("articles"))
+
+    def read() -> Iterator[Article]:
+        return (Article(row["title"], row["text"]) for row in folder.rows("articles"))
+
+    return Source("empcurate", None, files, read)
 
 
 def columns_of(names: Collection[str], options: ArticleOptions) -> tuple[str, str] | None:

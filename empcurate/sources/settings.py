@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
-from empcurate.settings import Location, option, settings
+from empcurate.settings import LimitOptions, Location, option, settings
 
 DialogueFormat = Literal["empathetic_dialogues", "esconv", "sharegpt", "messages", "table", "pairs"]
 Dialogues = Annotated[Location, option("Dialogues: a file, a folder, hf://… or sample:dialogues.")]
@@ -46,7 +46,7 @@ class ArticleOptions:
 
 
 @settings
-class ExampleOptions(DialogueOptions):
+class ExampleOptions(LimitOptions, DialogueOptions):
     """Which examples a model is shown, and how much of each."""
 
     _: KW_ONLY

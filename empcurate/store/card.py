@@ -14,9 +14,9 @@ _CREDITS = {
     "wikihow": "the layout of wikiHow's articles, written by its contributors",
 }
 _SETTINGS = (
-    "gate noise hard_noise count temperature sampling_temperature levels variants later_variants "
-    "min_similarity rounds batch threshold penalty top size max_jaccard max_cosine "
-    "holdout seed limit baseline"
+    "pairing retriever gate noise hard_noise count temperature sampling_temperature levels "
+    "variants later_variants min_similarity rounds batch threshold penalty top size max_jaccard "
+    "max_cosine holdout seed limit sample baseline"
 ).split()
 
 

@@ -17,9 +17,9 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from empcurate.progress import duration, progress_bar
+from empcurate.store.cluster import Cluster
 from empcurate.store.files import replacing
 from empcurate.store.ids import digest
-from empcurate.store.step import Step
 from empcurate.store.workbench import Workbench, literal
 
 log = logging.getLogger(__name__)
@@ -50,11 +50,11 @@ class Job(Protocol):
 
 
 class Chunks:
-    def __init__(self, bench: Workbench, step: Step, timed: bool = False) -> None:
-        """A `timed` trial keeps no chunks, and stays on this machine."""
-        self._bench, self._timed = bench, timed
-        self._folder = step.scratch if timed else step.chunks
-        self._cluster = None if timed else step.cluster
+    def __init__(
+        self, bench: Workbench, folder: Path, cluster: Cluster | None = None, timed: bool = False
+    ) -> None:
+        """The chunks are kept in `folder`. A `timed` trial runs each job once before timing it."""
+        self._bench, self._folder, self._cluster, self._timed = bench, folder, cluster, timed
         self._checked: set[Path] = set()
         self.computed: Counter[str] = Counter()  # rows of each job that this run has computed
         self.seconds = 0.0  # spent on them; if `timed`, without the loading of models

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
 from empcurate.store.commit import LOCK, is_unsettled, locked
+from empcurate.store.ids import sample_of
 from empcurate.store.manifest import CARD, MANIFEST, Manifest, Shard
 from empcurate.store.tables import WRITES
 
@@ -120,3 +121,10 @@ class Folder:
     def rows(self, table: str, split: str | None = None) -> Iterator[dict[str, Any]]:
         for _, batch in self.batches(table, split):
             yield from batch.to_pylist()
+
+    def sample(self, table: str, split: str, count: int, seed: int) -> set[str]:
+        """The ids of `count` random rows."""
+        batches = self.batches(table, split, ["id"], 65536)
+        return sample_of(
+            (key for _, each in batches for key in each["id"].to_pylist()), count, seed
+        )

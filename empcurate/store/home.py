@@ -18,14 +18,17 @@ _SEAL = ".seal"
 _END_BYTES = 2**16
 
 
+def user_cache(kind: str) -> Path:
+    return Path(os.environ.get("EMPCURATE_HOME") or platformdirs.user_cache_dir("empcurate"), kind)
+
+
 def built_once(kind: str, name: str, build: Callable[[Path], None]) -> Path:
     """Return the cached folder `kind/name`, which `build` fills on first use.
 
     The folder appears whole or not at all, and a second process waits for the first. One that
     has since lost or damaged a file, as after a disk clean-up, is built again.
     """
-    home = os.environ.get("EMPCURATE_HOME") or platformdirs.user_cache_dir("empcurate")
-    folder = Path(home, kind, name)
+    folder = user_cache(kind) / name
     if _is_whole(folder):
         return folder
     with disk_errors_explained(folder):

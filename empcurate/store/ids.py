@@ -1,7 +1,9 @@
 """Ids and seeded draws. Both depend on content alone, never on a row's place in a file."""
 
 import hashlib
+import heapq
 import json
+from collections.abc import Iterable
 
 _as_json = json.JSONEncoder(default=str).encode  # `dumps` would make an encoder for each call
 
@@ -19,3 +21,16 @@ def draw(seed: int, purpose: str, key: str) -> float:
 def split_of(key: str, holdout: float, seed: int) -> str:
     """The split of everything that shares `key`: a dialogue's examples, a seed's variants."""
     return "test" if holdout and draw(seed, "holdout", key) < holdout else "train"
+
+
+def sample_of(keys: Iterable[str], count: int, seed: int) -> set[str]:
+    """`count` distinct keys at random, in one pass. A larger sample holds every smaller one."""
+    heap: list[tuple[float, str]] = []
+    chosen: set[str] = set()
+    for key in keys:
+        if key not in chosen:
+            chosen.add(key)
+            heapq.heappush(heap, (-draw(seed, "sample", key), key))
+            if len(heap) > count:
+                chosen.remove(heapq.heappop(heap)[1])
+    return chosen

@@ -2,6 +2,7 @@
 
 WRITES = {
     "distill": ("profiles", "sft", "dpo", "eval"),
+    "supplement": ("articles",),
     "generate": ("statements",),
     "paraphrase": ("statements",),
     "verify": ("verified",),

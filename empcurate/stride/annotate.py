@@ -12,10 +12,10 @@ from empcurate.models.parsing import Text, at_most
 from empcurate.models.prompts import Prompt, load_prompt
 from empcurate.models.request import Request, Unanswered
 from empcurate.models.runner import Pass, Runner
-from empcurate.sources.dialogues import examples, read_dialogues
+from empcurate.sources.dialogues import read_dialogues
+from empcurate.sources.examples import Examples
 from empcurate.sources.history import TOO_LONG, fit, gist, transcript
 from empcurate.sources.records import Broken, Example
-from empcurate.store.ids import split_of
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
@@ -42,7 +42,7 @@ def annotate(settings: AnnotateSettings) -> Result:
     dialogues = read_dialogues(settings.dialogues, settings)
     strategies = load_strategies(settings.strategies)
     prompt = load_prompt(PROMPTS / "annotation.toml", settings.prompts)
-    total = sum(1 for _ in examples(dialogues, settings.limit))
+    examples = Examples(dialogues, settings, settings.seed, settings.holdout)
     with open_step("annotate", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim("annotations")
         step.record.inputs, step.record.notes = [dialogues.as_input("dialogues")], [NOTE]
@@ -73,7 +73,7 @@ def annotate(settings: AnnotateSettings) -> Result:
                     "source_strategies": example.reply.strategies,
                 }
 
-        runner.run(Pass("Annotations", teacher, examples(dialogues, settings.limit), total, work))
+        runner.run(Pass("Annotations", teacher, examples, examples.total, work))
         if settings.dry_run:
             return runner.estimate()
 
@@ -84,7 +84,7 @@ def annotate(settings: AnnotateSettings) -> Result:
             if isinstance(row, Reject):
                 step.reject(row)
                 continue
-            table.add(row, split_of(row["dialogue_id"], settings.holdout, settings.seed))
+            table.add(row, examples.split_of(row["dialogue_id"]))
             mains[main := row["strategies"][0]] += 1
             if len(row["source_strategies"]) == 1:
                 pairs[row["source_strategies"][0], main] += 1

@@ -3,23 +3,27 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from empcurate.care.forms import read_answer, student_prompt
-from empcurate.care.knowledge import Knowledge
-from empcurate.care.teacher import PROMPTS, Teacher
+from empcurate.care.knowledge import open_knowledge
+from empcurate.care.settings import Retrieval
+from empcurate.care.teacher import make_teacher, prompt_files
 from empcurate.errors import InputError, RunStopped
+from empcurate.models.endpoint import Endpoint
 from empcurate.models.prompts import load_prompts
 from empcurate.models.request import Plain, Request, Unanswered
 from empcurate.models.runner import Runner
-from empcurate.models.settings import CallOptions, RequestOptions
+from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL, CallOptions, RequestOptions
 from empcurate.settings import OutputOptions
 from empcurate.sources.history import fit
 from empcurate.sources.records import Turn
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.students.answers import TRAINED, as_values
+from empcurate.students.checkpoints import training_summary
 from empcurate.students.settings import ChatSettings
 
 NOTICE = (
@@ -42,14 +46,26 @@ def chat(settings: ChatSettings) -> Result:
         return Result(".", supporter.reply(settings.message))
 
 
+def _retrieval(settings: ChatSettings) -> Retrieval:
+    """That of the student's dataset, but for what the settings name."""
+    student = Endpoint.parse(settings.student, CallOptions())
+    trained = {} if student.url else training_summary(Path(student.name)).get("retrieval", {})
+    named: dict[str, Any] = {"retriever": settings.retriever} if settings.retriever else {}
+    if settings.embedding_model != DEFAULT_EMBEDDING_MODEL:
+        named["embedding_model"] = settings.embedding_model
+    return Retrieval(**{**trained, **named})
+
+
 class Supporter:
     def __init__(self, settings: ChatSettings, runner: Runner) -> None:
         self._settings, self._runner = settings, runner
-        self._knowledge = Knowledge(settings.knowledge, settings)
-        prompts = load_prompts([PROMPTS["profile"]], settings.prompts)
+        retrieval = _retrieval(settings)
+        options = replace(settings, embedding_model=retrieval.embedding_model)
+        self._knowledge = open_knowledge(options, retrieval.retriever)
+        prompts = load_prompts(prompt_files(retrieval.grounded, "profile"), settings.prompts)
         self._student = runner.model("student", settings.student, student=True)
         profiler = settings.profiler and runner.model("profiler", settings.profiler)
-        self._profiler = Teacher(profiler or self._student, prompts)
+        self._profiler = make_teacher(profiler or self._student, prompts, retrieval.grounded)
 
     def reply(self, messages: Sequence[str]) -> dict[str, Any]:
         turns = [Turn("supporter" if n % 2 else "seeker", text) for n, text in enumerate(messages)]
@@ -66,7 +82,7 @@ class Supporter:
     async def _reply(self, history: Sequence[Turn]) -> dict[str, Any]:
         seeker = await self._profiler.profile(history)
         opened = seeker.gate_score > self._settings.gate
-        found = self._knowledge.search(seeker.query).best if opened else None
+        found = self._knowledge.search(seeker.query, seeker.concern).best if opened else None
         document = found.text if found else None
         prompt = student_prompt(seeker.history, seeker.profile.text(), document)
         answer = (await self._student.ask(Request(TRAINED, as_values(prompt), Plain))).value.text

@@ -45,6 +45,11 @@ class ModelFolder:
             draft.write_text(text + "\n", encoding="utf-8")
 
 
+def training_summary(path: Path) -> dict[str, Any]:
+    """What `train` said of the model in this folder; empty if it wrote none."""
+    return (_read(path / RECORD).get("summary") or {}) if path.is_dir() else {}
+
+
 def _read(path: Path) -> dict[str, Any]:
     """Empty for a file that is missing or was cut short."""
     try:

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from empcurate.care.settings import DEFAULT_GATE
-from empcurate.care.teacher import PROMPTS, Teacher
+from empcurate.care.settings import DEFAULT_GATE, Retrieval
+from empcurate.care.teacher import make_teacher, prompt_files
 from empcurate.errors import InputError
 from empcurate.models.endpoint import Endpoint
 from empcurate.models.prompts import Prompt, load_prompts
@@ -72,12 +72,17 @@ def _step_name(settings: EvaluateSettings, table: str) -> str:
     return "-".join(["evaluate", *words, digest(place, settings.baseline, table)[:6]])
 
 
+def _grounded(settings: EvaluateSettings) -> bool:
+    """Whether the dataset's gate, which the student's is measured against, was the grounded one."""
+    return Retrieval(**Folder(settings.dataset).manifest.fact("retrieval") or {}).grounded
+
+
 def _prompts(settings: EvaluateSettings, table: str) -> dict[str, Prompt]:
     stems = [BY_TABLE[table].prompt, settings.baseline, settings.rival_baseline]
     stems += ["ratings"] if settings.judge else []
     files = [_FOLDER / f"{stem}.toml" for stem in stems if stem]
     files += [prompt_file(PAIRS)] if settings.rival else []
-    files += [PROMPTS["profile"]] if table == "eval" else []
+    files += prompt_files(_grounded(settings), "profile") if table == "eval" else []
     return load_prompts(files, settings.prompts) if files else {}
 
 
@@ -111,7 +116,9 @@ class _Evaluation:
         if gated and self._folder.manifest.shards("profiles"):
             step.read_from(self._folder, "profiles")
             model = settings.profiler and runner.model("profiler", settings.profiler)
-            self._profiler = Teacher(model or self._student.model, prompts)
+            self._profiler = make_teacher(
+                model or self._student.model, prompts, _grounded(settings)
+            )
         elif settings.profiler:
             raise InputError(
                 "--profiler needs `profiles`, which a cleaned copy lacks; leave it out."
@@ -176,7 +183,11 @@ class _Evaluation:
         }
 
     def _rows(self, table: str) -> Iterator[dict[str, Any]]:
-        return islice(self._folder.rows(table, "test"), self._settings.limit)
+        settings, rows = self._settings, self._folder.rows(table, "test")
+        if settings.sample is None:
+            return islice(rows, settings.limit)
+        chosen = self._folder.sample(table, "test", settings.sample, settings.seed)
+        return (row for row in rows if row["id"] in chosen)
 
     def _in_order(self) -> list[Attempt]:
         return [self._attempts[place] for place in sorted(self._attempts)]

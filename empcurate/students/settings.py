@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
-from empcurate.care.settings import DEFAULT_GATE, Gate, Knowledge
+from empcurate.care.settings import DEFAULT_GATE, Gate, KnowledgeOptions, Retriever
 from empcurate.models.settings import (
     DEFAULT_EMBEDDING_MODEL,
     MODEL_FORMS,
@@ -12,8 +12,16 @@ from empcurate.models.settings import (
     Prompts,
     RequestOptions,
 )
-from empcurate.settings import Dataset, Location, OutputOptions, Seed, option, settings
-from empcurate.sources.settings import DEFAULT_MAX_HISTORY, ArticleOptions, MaxHistory
+from empcurate.settings import (
+    Dataset,
+    LimitOptions,
+    Location,
+    OutputOptions,
+    Seed,
+    option,
+    settings,
+)
+from empcurate.sources.settings import DEFAULT_MAX_HISTORY, MaxHistory
 
 Baseline = Literal["no-retrieval", "rag", "confidence-rag", "self-rag"]
 Student = Annotated[Location, option(f"The student: a trained folder, {MODEL_FORMS}", "MODEL")]
@@ -23,7 +31,7 @@ Profiler = Annotated[
 
 
 @settings
-class TrainSettings:
+class TrainSettings(LimitOptions):
     """Train a student on a dataset, with the papers' settings."""
 
     dataset: Dataset
@@ -47,7 +55,7 @@ class TrainSettings:
 
 
 @settings
-class EvaluateSettings(CallOptions, OutputOptions):
+class EvaluateSettings(LimitOptions, CallOptions, OutputOptions):
     """Measure a model on a dataset's test split."""
 
     dataset: Dataset
@@ -78,12 +86,15 @@ class EvaluateSettings(CallOptions, OutputOptions):
 
 
 @settings
-class ChatSettings(ArticleOptions, RequestOptions):
+class ChatSettings(KnowledgeOptions, RequestOptions):
     """Talk to a CARE student. It is for research, and is no counselling service."""
 
     _: KW_ONLY
     student: Student
-    knowledge: Knowledge
+    retriever: Annotated[
+        Retriever | None,
+        option("The default is that of the dataset which a student's folder learnt from, or bm25."),
+    ] = None
     message: Annotated[
         tuple[str, ...],
         option("Reply once, to these turns: seeker, supporter, … seeker. Repeatable.", "TEXT"),

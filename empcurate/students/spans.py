@@ -5,6 +5,8 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute
 from torch.utils.data import IterableDataset
 
 from empcurate.errors import InputError
@@ -14,11 +16,22 @@ from empcurate.store.folder import Folder
 _BLOCK = 1000  # statements that are tokenised at once
 
 
+def among(rows: pa.Table, ids: pa.Array | None) -> pa.Table:
+    """The rows of a sample, or all of them if there is none."""
+    return rows if ids is None else rows.filter(pa.compute.is_in(rows["id"], ids))
+
+
 class CorruptedSpans(IterableDataset):  # type: ignore[misc]
     """An endless stream, one row group in memory at a time. The seed fixes it, so it can resume."""
 
     def __init__(
-        self, folder: Folder, table: str, limit: int | None, tokenizer: Any, args: Any
+        self,
+        folder: Folder,
+        table: str,
+        limit: int | None,
+        sample: pa.Array | None,
+        tokenizer: Any,
+        args: Any,
     ) -> None:
         self._folder, self._tokenizer, self._seed = folder, tokenizer, args.seed
         self._length = args.max_length - 1  # and the end token
@@ -33,12 +46,14 @@ class CorruptedSpans(IterableDataset):  # type: ignore[misc]
             )
         if args.dataloader_num_workers > 1:
             raise InputError("Each loader would repeat the stream; set dataloader_num_workers=1.")
-        self.rows = 0
+        self.rows, self._sample = 0, sample
         self._groups = []
         for shard in folder.shards(table, "train"):
             with folder.open(shard) as file:
                 for group in range(file.num_row_groups):
                     size = file.metadata.row_group(group).num_rows
+                    if sample is not None:
+                        size = len(among(file.read_row_group(group, ["id"]), sample))
                     if size := size if limit is None else min(size, limit - self.rows):
                         self._groups.append((shard, group, size))
                         self.rows += size
@@ -58,7 +73,7 @@ class CorruptedSpans(IterableDataset):  # type: ignore[misc]
             for place in random.permutation(len(self._groups)):
                 shard, group, size = self._groups[place]
                 with self._folder.open(shard) as file:
-                    texts = file.read_row_group(group, ["text"])["text"]
+                    texts = among(file.read_row_group(group, ["id", "text"]), self._sample)["text"]
                 texts = texts.take(random.permutation(size))
                 for start in range(0, size, _BLOCK):
                     block = texts[start : start + _BLOCK].to_pylist()

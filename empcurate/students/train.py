@@ -41,6 +41,7 @@ def train(settings: TrainSettings) -> Result:
         **{name: getattr(settings, name) for name in ("method", "lora", "limit", "seed")},
         "data": folder.manifest.fingerprint(table, ""),
         "model": weights.revision,
+        **({"sample": settings.sample} if settings.sample else {}),
         **own,
     }
     out = ModelFolder(Path(settings.out), basis)
@@ -69,6 +70,7 @@ def train(settings: TrainSettings) -> Result:
             "model": public_name(weights.name),
             "table": table,
             **counts,
+            **({"retrieval": fact} if (fact := folder.manifest.fact("retrieval")) else {}),
             "steps": trainer.state.global_step,
             "resumed_from": checkpoint and checkpoint.name,
             "metrics": _metrics(trainer.state.log_history),

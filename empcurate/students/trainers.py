@@ -11,6 +11,7 @@ import pyarrow as pa
 import trl
 
 import empcurate.hub  # noqa: F401 - turns off TRL's telemetry
+from empcurate.care.forms import decision_of
 from empcurate.errors import InputError
 from empcurate.models.weights import Weights, import_transformers
 from empcurate.store.folder import Folder
@@ -24,7 +25,7 @@ from empcurate.students.arguments import (
     refusal,
 )
 from empcurate.students.settings import TrainSettings
-from empcurate.students.spans import CorruptedSpans
+from empcurate.students.spans import CorruptedSpans, among
 
 log = logging.getLogger(__name__)
 transformers = import_transformers()
@@ -61,8 +62,12 @@ def make_trainer(
     args = configure(config, {**defaults, "output_dir": settings.out}, passed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
 
+    sample = None
+    if settings.sample:
+        sample = pa.array(folder.sample(table, "train", settings.sample, settings.seed))
+
     if method == "t5":
-        spans = CorruptedSpans(folder, table, settings.limit, tokenizer, args)
+        spans = CorruptedSpans(folder, table, settings.limit, sample, tokenizer, args)
         transformers.set_seed(args.seed)
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype="float32")
         model = peft.get_peft_model(model, lora) if lora else model
@@ -72,8 +77,10 @@ def make_trainer(
     if not tokenizer.chat_template:
         raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
     name, columns = _TRL[method]
-    batches = [batch for _, batch in folder.batches(table, "train", columns)]
-    rows = pa.concat_tables(batches).slice(0, settings.limit)
+    rows = pa.concat_tables(batch for _, batch in folder.batches(table, "train", ["id", *columns]))
+    rows = among(rows, sample).slice(0, settings.limit).select(columns)
+    if method == "dpo":
+        _warn_of_one_decision(rows)
     fitting = _fitting(rows, tokenizer, args, weights.config.get("max_position_embeddings"))
     try:
         trainer = getattr(trl, f"{name}Trainer")(
@@ -98,6 +105,16 @@ def save(trainer: Any, out: Path) -> None:
     if trainer.is_world_process_zero():
         trainer.model.merge_and_unload().save_pretrained(out)
         trainer.processing_class.save_pretrained(out)
+
+
+def _warn_of_one_decision(pairs: pa.Table) -> None:
+    decisions = {decision_of(chosen[0]["content"]) for chosen in pairs["chosen"].to_pylist()}
+    if len(decisions) == 1 and (decision := decisions.pop()):
+        log.warning(
+            "All %d pairs prefer %s, so DPO will teach that decision whatever the document is; "
+            "make the pairs with `distill --pairing matched`, and train on pairs of both kinds.",
+            *(len(pairs), decision),
+        )
 
 
 def _fitting(rows: pa.Table, tokenizer: Any, args: Any, context: int | None) -> pa.Table:

@@ -3,12 +3,12 @@
 import heapq
 from typing import Any
 
-from empcurate.care.forms import conversation_of, response_of
+from empcurate.care.forms import conversation_of, decision_of, response_of
 from empcurate.store.folder import Folder
 from empcurate.store.ids import draw
 from empcurate.store.step import Step
 from empcurate.verify.audit import report, run_audit
-from empcurate.verify.labels import Labeller, LabelStore
+from empcurate.verify.labels import Batch, Labeller, LabelStore
 from empcurate.verify.settings import VerifySettings
 from empcurate.verify.tasks import Content, pair_content
 
@@ -41,8 +41,21 @@ class Check:
             "labels": len(verdicts),
             "agreement": audits["audit"]["good"] / len(verdicts) if verdicts else None,
             "ties": verdicts.count("tie"),
+            **({"by_decision": self._by_decision(store, batch)} if batch and self._pairs else {}),
             **audits,
         }
+
+    def _by_decision(self, store: LabelStore, batch: Batch) -> dict[str, dict[str, int]]:
+        """Noise is plainer to see than a missed chance to help, so the two kinds can differ."""
+        verdicts = {item.row_id: item.verdict for item in store.items(batch)}
+        parts: dict[str, dict[str, int]] = {}
+        for row in self._folder.rows("dpo"):
+            if row["id"] in verdicts:
+                decision = decision_of(row["chosen"][0]["content"])
+                part = parts.setdefault(decision, {"size": 0, "good": 0})
+                part["size"] += 1
+                part["good"] += verdicts[row["id"]] == self._right(row["id"])
+        return dict(sorted(parts.items()))
 
     def _right(self, row_id: str) -> str:
         """The answer that agrees with the table. A pair's side does not depend on --seed."""

@@ -27,7 +27,7 @@ class Pool:
 
     def __init__(self, settings: VerifySettings, step: Step) -> None:
         self.bench = step.resources.enter_context(open_workbench(step.scratch))
-        self.chunks = Chunks(self.bench, step)
+        self.chunks = Chunks(self.bench, step.chunks, step.cluster)
         self.embedding = Embedding(Weights(settings.embedding_model))
         self.embedded: dict[str, bytes] = {}  # of a small pool, for the final pass
         self._seed = settings.seed

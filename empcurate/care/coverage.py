@@ -1,0 +1,116 @@
+"""`coverage`: how many seekers a knowledge base can help, judged from their own words alone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from empcurate.care.knowledge import DenseKnowledge
+from empcurate.care.settings import CoverageSettings
+from empcurate.care.teacher import needs_nothing
+from empcurate.curate.topics import topics
+from empcurate.errors import InputError
+from empcurate.progress import progress_bar
+from empcurate.sources.dialogues import read_dialogues
+from empcurate.sources.examples import Examples
+from empcurate.sources.history import fit
+from empcurate.sources.records import Example
+from empcurate.sources.sentences import words
+from empcurate.sources.small_talk import concern
+from empcurate.store.result import Result
+
+TOPIC_SIMILARITY = 0.5
+_BATCH = 256
+_KEYWORDS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Uncovered:
+    id: str
+    dialogue_id: str
+    concern: str
+    nearest: str  # the title of the article that came closest
+    vector: Any
+
+
+def coverage(settings: CoverageSettings) -> Result:
+    examples = Examples(read_dialogues(settings.dialogues, settings), settings, settings.seed, 0)
+    knowledge = DenseKnowledge(settings, bm25_weight=0)
+    counts: Counter[str] = Counter()
+    uncovered: list[_Uncovered] = []
+    concerns = _concerns(examples, settings.max_history, counts)
+    while batch := list(islice(concerns, _BATCH)):
+        vectors = knowledge.embedder.embed([text for _, text in batch])
+        found = zip(batch, vectors.astype(np.float16), *knowledge.nearest(vectors), strict=True)
+        uncovered += [
+            _Uncovered(example.id, example.dialogue_id, text, title, vector)
+            for (example, text), vector, title, similarity in found
+            if similarity < settings.min_similarity
+        ]
+    if not (searched := counts["searched"]):
+        raise InputError(
+            f"None of the {counts['examples']:,} examples has a seeker who says more than a "
+            "greeting or thanks; use more of the input, and check it with `empcurate inspect`."
+        )
+    summary = {
+        "examples": counts["examples"],
+        "searched": searched,
+        "articles": knowledge.articles,
+        "covered": round(1 - len(uncovered) / searched, 4),
+        "gaps": _gaps(sorted(uncovered, key=lambda each: each.id), settings.gaps, searched),
+    }
+    return Result(".", summary)
+
+
+def _concerns(
+    examples: Examples, max_history: int, counts: Counter[str]
+) -> Iterator[tuple[Example, str]]:
+    """Each example for which the gate might open, with the seeker's problem."""
+    with progress_bar("Examples", examples.total) as bar:
+        for example in examples:
+            bar.update()
+            if isinstance(example, Example):
+                counts["examples"] += 1
+                history = fit(example.history, max_history)
+                if history and not needs_nothing(history):
+                    counts["searched"] += 1
+                    yield example, concern(history)
+
+
+def _gaps(uncovered: list[_Uncovered], count: int, searched: int) -> list[dict[str, Any]]:
+    if not uncovered:
+        return []
+    vectors = np.array([each.vector for each in uncovered], np.float32)
+    groups = [[uncovered[n] for n in group] for group in topics(vectors, TOPIC_SIMILARITY, count)]
+    everywhere = _dialogues_by_word(uncovered)
+    dialogues = len({each.dialogue_id for each in uncovered})
+
+    def keywords(group: list[_Uncovered]) -> str:
+        """The words that many of the group's dialogues use, and few others do."""
+        own = _dialogues_by_word(group)
+        weight = {
+            w: n * n / everywhere[w] * np.log1p(dialogues / everywhere[w]) for w, n in own.items()
+        }
+        return ", ".join(sorted(own, key=lambda word: (-weight[word], word))[:_KEYWORDS])
+
+    return [
+        {
+            "topic": keywords(group),
+            "examples": len(group),
+            "share": round(len(group) / searched, 4),
+            "example": group[0].concern,
+            "nearest_article": group[0].nearest,
+        }
+        for group in groups
+    ]
+
+
+def _dialogues_by_word(examples: list[_Uncovered]) -> Counter[str]:
+    from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+    used = {(each.dialogue_id, word) for each in examples for word in words(each.concern)}
+    common = {*STOPWORDS_EN_PLUS}
+    return Counter(word for _, word in used if word not in common and "'" not in word)

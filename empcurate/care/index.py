@@ -1,0 +1,139 @@
+"""The knowledge base's index on disk: its chunks, with their BM25 scores and their vectors."""
+
+import logging
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import Stemmer
+from numpy.typing import NDArray
+
+from empcurate.care.advice import advice_in
+from empcurate.care.chunking import by_sentences, by_words
+from empcurate.curate.embedding import Embedding, vectors_of
+from empcurate.errors import InputError
+from empcurate.models.encoder import Floats
+from empcurate.models.weights import Weights
+from empcurate.sources.records import Article, Broken, Source
+from empcurate.store.chunks import Chunks
+from empcurate.store.home import built_once, user_cache
+from empcurate.store.ids import digest, draw
+from empcurate.store.workbench import open_workbench
+
+log = logging.getLogger(__name__)
+
+K1, B = 0.9, 0.4
+_VERSION = 2
+_WORD = re.compile(r"\w\w+")
+_CHUNKS = pa.schema([("article", pa.int32()), ("title", pa.string()), ("text", pa.large_string())])
+
+
+class Index:
+    """Chunks are in the order of their titles, so the order of the files plays no part.
+
+    With an `encoder`, they are whole sentences, and `vectors` is set.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source[Article]], options: object, encoder: Weights | None
+    ) -> None:
+        """`options` is whatever else decided which articles the sources yield."""
+        import bm25s
+
+        self._sources, self._encoder = sources, encoder
+        self._stemmer = Stemmer.Stemmer("english")
+        self._stopwords = {*bm25s.stopwords.STOPWORDS_EN_PLUS}
+        inputs = [(source.sha256, source.format) for source in sources]
+        key = digest(_VERSION, inputs, options, encoder and encoder.revision)
+        folder = built_once("indexes", key, self._build)
+        self._bm25 = bm25s.BM25.load(str(folder), show_progress=False)
+        chunks = pa.ipc.open_file(pa.memory_map(str(folder / "chunks.arrow"))).read_all()
+        self.titles, self.texts = chunks["title"], chunks["text"]
+        self.article_of: NDArray[np.int32] = chunks["article"].to_numpy()
+        self.articles = int(self.article_of[-1]) + 1
+        lines = (folder / "broken.tsv").read_text(encoding="utf-8").splitlines()
+        self.broken = [Broken(*line.split("\t", 2)) for line in lines]
+        self.vectors = Vectors(folder) if encoder else None
+
+    def bm25(self, query: str) -> Floats:
+        """Each chunk's score; 0 if it has none of the query's words."""
+        known = [term for term in self._terms(query) if term in self._bm25.vocab_dict]
+        return self._bm25.get_scores(known) if known else np.zeros(len(self.texts), np.float32)
+
+    def _terms(self, text: str) -> list[str]:
+        words = [word for word in _WORD.findall(text.lower()) if word not in self._stopwords]
+        terms: list[str] = self._stemmer.stemWords(words)
+        return terms
+
+    def _build(self, folder: Path) -> None:
+        import bm25s
+
+        log.info("Indexing the articles, once.")
+        broken: list[Broken] = []
+        titles, _, texts = zip(*sorted(set(self._chunks(broken))), strict=True)
+        numbers = {title: n for n, title in enumerate(dict.fromkeys(titles))}
+        if len(numbers) < 2:
+            raise InputError(
+                f"The knowledge base has {len(numbers)} usable article(s), and noise must come "
+                "from another article than the retrieved one; give at least two."
+            )
+        vocabulary: dict[str, int] = {}
+        corpus = [
+            [vocabulary.setdefault(term, len(vocabulary)) for term in self._terms(" ".join(chunk))]
+            for chunk in zip(titles, texts, strict=True)
+        ]
+        index = bm25s.BM25(method="lucene", k1=K1, b=B)
+        index.index((corpus, vocabulary), show_progress=False)
+        index.save(str(folder), show_progress=False)
+        table = pa.table([[numbers[title] for title in titles], titles, texts], schema=_CHUNKS)
+        with pa.ipc.new_file(str(folder / "chunks.arrow"), _CHUNKS) as file:
+            file.write_table(table)
+        lines = (f"{b.id}\t{b.reason}\t{' '.join(b.detail.split())}\n" for b in broken)
+        (folder / "broken.tsv").write_text("".join(lines), encoding="utf-8")
+        if self._encoder:
+            Vectors.build(folder, titles, texts, self._encoder)
+
+    def _chunks(self, broken: list[Broken]) -> Iterator[tuple[str, int, str]]:
+        cut = by_sentences if self._encoder else by_words
+        for source in self._sources:
+            for article in source:
+                if isinstance(article, Broken):
+                    broken.append(article)
+                else:
+                    title = " ".join(article.title.split())
+                    yield from ((title, start, text) for start, text in cut(article.text))
+
+
+class Vectors:
+    """What dense retrieval knows of each chunk."""
+
+    def __init__(self, folder: Path) -> None:
+        with np.load(folder / "vectors.npz") as stored:
+            self.meaning: Floats = stored["meaning"].astype(np.float32)
+            self.advice: NDArray[np.int8] = stored["advice"]  # how many of its sentences are
+            self.position: NDArray[np.float64] = stored["position"]  # in [0, 1), by its text alone
+
+    @staticmethod
+    def build(folder: Path, titles: Sequence[str], texts: Sequence[str], encoder: Weights) -> None:
+        """A chunk's meaning is the mean of its title's vector, and that of title and text."""
+        documents = [f"{title}\n{text}" for title, text in zip(titles, texts, strict=True)]
+        meaning = (_embedded(documents, encoder) + _embedded(titles, encoder)) / 2
+        np.savez(
+            folder / "vectors.npz",
+            meaning=meaning.astype(np.float16),
+            advice=np.array([len(advice_in(text)) for text in texts], np.int8),
+            position=np.array([draw(0, "position", document) for document in documents]),
+        )
+
+
+def _embedded(texts: Iterable[str], encoder: Weights) -> Floats:
+    """Vectors are kept by their text, so a kill or an added article costs only what is missing."""
+    with tempfile.TemporaryDirectory() as scratch, open_workbench(Path(scratch)) as bench:
+        column = pa.array(texts, pa.string())
+        bench.insert("texts", pa.table({"text": column, "number": np.arange(len(column))}))
+        rows = Chunks(bench, user_cache("vectors")).attach(Embedding(encoder), "FROM texts")
+        batches = bench.batches(f"SELECT vector FROM ({rows}) ORDER BY number")
+        return np.concatenate([vectors_of(batch["vector"].to_pylist()) for batch in batches])

@@ -1,0 +1,73 @@
+"""What a `distill` run tells its user: one pair, its cost, and what held the yield down."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from empcurate.care.forms import conversation_of, document_of
+from empcurate.care.settings import DistillSettings
+from empcurate.store.folder import Folder
+from empcurate.store.manifest import Usage
+from empcurate.store.result import Result
+
+log = logging.getLogger(__name__)
+
+FEW_HELPED = 0.25
+
+
+def outcome(settings: DistillSettings, result: Result, usage: Usage) -> dict[str, Any]:
+    """Entries for the summary. `usage` is the step's over all its runs, so a resumed one counts."""
+    counts, pairs = result.summary, result.summary["tables"]["dpo"]
+    if not pairs:
+        only_eval = settings.eval_only and counts["tables"]["eval"]
+        return {"pairs": 0, "advice": None if only_eval else _why_no_pairs(settings, counts)}
+    if counts["retrieved_used"] < FEW_HELPED * counts["retrieved"]:
+        log.warning("%s", _few_helped(settings, counts))
+    first = next(Folder(result.folder).rows("dpo"))
+    return {
+        "pairs": pairs,
+        "calls_per_pair": round(usage.calls / pairs, 2),
+        "cost_per_pair": None if usage.cost is None else round(usage.cost / pairs, 6),
+        "first_pair": {
+            "conversation": conversation_of(first["prompt"]),
+            "document": document_of(first["prompt"]),
+            **{side: first[side][0]["content"] for side in ("chosen", "rejected")},
+        },
+    }
+
+
+def _why_no_pairs(settings: DistillSettings, counts: Mapping[str, Any]) -> str:
+    """The first step at which every example was lost, and what to try."""
+    examples, rejects = counts["examples"], counts["rejects"]
+    more = "more examples" if settings.sample else "--sample 100"
+    if not examples:
+        return "No example was read; `empcurate inspect` shows what the input holds."
+    if counts["tables"]["profiles"] and not counts["gated"]:
+        first = ", as the first examples are often greetings" if settings.limit else ""
+        return (
+            f"None of the {examples:,} examples looked for advice, so the gate stayed closed; try "
+            f"{more}{first}, or a lower --gate."
+        )
+    unhelpful = counts["decisions"].get("retrieved") or rejects.get("no_document")
+    if unhelpful and not counts["retrieved_used"]:
+        return _few_helped(settings, counts)
+    if rejects.get("noise_used") and not counts["noise_ignored"]:
+        return "The teacher used every noise document; try a larger teacher, or less --hard-noise."
+    if "surplus" in rejects:
+        return (
+            "The paper's pairing needs a used document and an ignored one in the same split, and "
+            f"there was only one kind; try --pairing matched, or {more}."
+        )
+    return (
+        f"No example got through all its steps, most often as `{next(iter(rejects))}`; "
+        f"`empcurate inspect {settings.out} --table rejects` shows the details."
+    )
+
+
+def _few_helped(settings: DistillSettings, counts: Mapping[str, Any]) -> str:
+    hybrid = "try --retriever hybrid, " if settings.retriever == "bm25" else ""
+    return (
+        f"The knowledge base helped only {counts['retrieved_used']:,} of the "
+        f"{counts['retrieved']:,} examples that searched it, which caps the tables; {hybrid}see "
+        "what it lacks with `empcurate coverage`, or fill its gaps with `empcurate supplement`."
+    )

@@ -1,0 +1,28 @@
+"""Cutting a text into sentences and words."""
+
+import re
+
+_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, which have no spaces
+_WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]+(?:'[^\W{_IDEOGRAPHS}]+)*")
+_ABBREVIATIONS = "".join(
+    rf"(?<!\b{short}\.)" for short in r"Mr Mrs Ms Dr St vs e\.g i\.e [A-HJ-Z] \d \d\d".split()
+)
+_BREAK = re.compile(
+    rf"""(?<=[.!?…]){_ABBREVIATIONS}\s+
+    | (?<=[.!?…]["”’)])\s+
+    | (?<=[a-z]{{2}}[.!?])(?=[A-Z][a-z' ])   # where a page's paragraphs were joined without a space
+    | (?<=[。！？])
+    | \n""",
+    re.VERBOSE,
+)
+
+
+def sentences(text: str) -> list[str]:
+    """A line break ends one too, unless the next line goes on in lower case."""
+    unwrapped = re.sub(r"\n[ \t]*(?=[a-z])", " ", text)
+    return [" ".join(part.split()) for part in _BREAK.split(unwrapped) if part.strip()]
+
+
+def words(text: str) -> list[str]:
+    """In lower case. Each Chinese or Japanese character counts as one."""
+    return _WORD.findall(text.casefold().replace("’", "'"))

@@ -20,7 +20,7 @@ from empcurate.sources.settings import DialogueOptions
 
 STUDENT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = range(12, 46)
-TEST, TRAIN = 150, 200  # dialogues
+TEST, TRAIN = 170, 200  # dialogues
 DISTILLING = {"retriever": "hybrid", "pairing": "matched", "concurrency": 512}
 # Ten times the paper's rates and a quarter of its batch, for a small model and few rows.
 TRAINING = {

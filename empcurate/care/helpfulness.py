@@ -14,7 +14,7 @@ RELEVANCE_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 RELEVANCE_FLOOR = -5.0  # its logits: about -11 for an unrelated text, and above 0 for an answer
 # Retrieval picks the chunk that one encoder overrates, so a second one has half the say.
 ENCODERS = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
-MIN_SIMILARITY = 0.57
+MIN_SIMILARITY = 0.6
 
 
 class Relevance:

@@ -16,7 +16,7 @@ import torch
 import transformers
 from measure import machine, table
 
-from empcurate.care.teacher import PROMPTS
+from empcurate.care.teacher import prompt_files
 from empcurate.models.generator import Generator, Job
 from empcurate.models.prompts import load_prompt
 from empcurate.models.settings import DEFAULT_TEACHER
@@ -25,7 +25,9 @@ from empcurate.sources.dialogues import read_dialogues
 from empcurate.sources.settings import DialogueOptions
 
 MODEL, TOKENS = DEFAULT_TEACHER.removeprefix("local:"), 24
-STEP = next(s for s in load_prompt(PROMPTS["winner"], None).local if s.field == "comfort")
+STEP = next(
+    s for s in load_prompt(*prompt_files(False, "winner"), None).local if s.field == "comfort"
+)
 SHARED = [{"role": "system", "content": STEP.system}]
 for pair in STEP.shots:
     SHARED += [

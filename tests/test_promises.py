@@ -100,3 +100,10 @@ def test_repeating_a_stored_distill_leaves_its_later_steps_fresh(stored):
     empcurate.distill(**manifest(stored)["steps"]["distill"]["settings"])
     assert "example_id" not in rows(stored, "dpo")[0]  # which would void an audit of the pairs
     assert not any(step["stale"] for step in manifest(stored)["steps"].values())
+
+
+def test_a_judges_stored_labels_still_count_as_that_judges(verify):
+    """Its rounds and audits are filed under a hash of its prompt, which format 1 fixed."""
+    with pytest.raises(empcurate.RunStopped):
+        verify(labels=None, judge="judge@http://127.0.0.1:9/v1")
+    assert '"basis": "7ce848c04b354454d880"' in verify.stored("SELECT facts FROM batches")[0][0]

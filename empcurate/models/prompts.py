@@ -62,6 +62,11 @@ class Prompt(_Strict):
         names = _placeholders(self.system, self.user, *self.fields.values())
         return names.union(*(step.placeholders() for step in self.local))
 
+    def content(self) -> dict[str, Any]:
+        """What stored labels identify it by. A key added since format 1 counts only if it is set."""
+        unset = {n: {"template"} for n, step in enumerate(self.local) if not step.template}
+        return self.model_dump(exclude={"local": unset})
+
 
 def _placeholders(*texts: str) -> set[str]:
     return {name for text in texts for name in Template(text).get_identifiers()}

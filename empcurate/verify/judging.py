@@ -50,9 +50,7 @@ class JudgeLabeller:
         self._task, self._store, self._runner = task, store, runner
         self._model = runner.model("judge", judge)
         self._prompt = load_prompt(prompt_file(task), prompts)
-        self.basis = digest(
-            task.fingerprint, self._model.endpoint.address, self._prompt.model_dump()
-        )
+        self.basis = digest(task.fingerprint, self._model.endpoint.address, self._prompt.content())
         for batch in store.batches("round", set_aside=True):
             if batch.facts["source"] == self.source:  # another judge's rounds are not this one's
                 store.set_facts(batch, set_aside=batch.facts["basis"] != self.basis)

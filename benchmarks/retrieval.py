@@ -79,7 +79,7 @@ def rows(folder, file, articles):
                 continue
             checks = (
                 relevance.passes(asked[key], document),
-                helpfulness.passes(asked[key], words, document),
+                helpfulness.passes(asked[key], words, words, document),
             )
             hits.append((labels[pair] == "yes", *checks))
         passed = ([hit[0] for hit in hits if hit[check]] for check in (1, 2))

@@ -12,6 +12,7 @@ from standin import completion, keys_of, sensible, stage_of, text_of
 import empcurate
 from empcurate.care.advice import advice_in
 from empcurate.care.chunking import by_sentences
+from empcurate.care.presumptions import presumes
 from empcurate.curate.embedding import Embedding
 from empcurate.sources.sentences import sentences
 from empcurate.store.ids import split_of
@@ -208,3 +209,17 @@ def test_chat_uses_the_retriever_of_its_students_dataset(care, dense, embedder, 
     talk |= {"message": said(5), "trace": True, "embedding_model": embedder, "max_tokens": 16}
     assert empcurate.chat(**talk).summary["document"].startswith(said(5, 4))
     assert empcurate.chat(**talk, retriever="bm25").summary["document"] is None
+
+
+@pytest.mark.parametrize(
+    ("title", "said", "verdict"),
+    [
+        ("Coping after my wife passed away", "My wife moved out.", True),
+        ("Coping after my wife passed away", "My husband DIED in May.", False),
+        ("How can I help a friend who drinks?", "I drink too much.", True),
+        ("Getting over my ex", "we broke up", False),
+        ("How to sleep better", "My son keeps me awake.", False),
+    ],
+)
+def test_an_article_may_not_presume_a_person_or_an_event(title, said, verdict):
+    assert presumes(title, said) == verdict

@@ -6,6 +6,7 @@ import numpy as np
 
 from empcurate.care.advice import advice_in
 from empcurate.care.knowledge import Document, need_vector
+from empcurate.care.presumptions import presumes
 from empcurate.models.encoder import Classifier, Embedder
 from empcurate.models.weights import Weights
 from empcurate.sources.sentences import sentences
@@ -29,11 +30,12 @@ class Relevance:
 
 
 class Helpfulness:
-    """A document helps if it has advice, and is near both the query and the seeker's own words."""
+    """A document helps if it has advice, presumes nothing, and is near the query and concern."""
 
-    def passes(self, query: str, concern: str, document: Document) -> bool:
-        has_advice = bool(advice_in(document.chunk))
-        return has_advice and self.similarity(query, concern, document) >= MIN_SIMILARITY
+    def passes(self, query: str, concern: str, said: str, document: Document) -> bool:
+        """`said` is all of the seeker's words."""
+        fits = bool(advice_in(document.chunk)) and not presumes(document.title, said)
+        return fits and self.similarity(query, concern, document) >= MIN_SIMILARITY
 
     def similarity(self, query: str, concern: str, document: Document) -> float:
         cosines = [

@@ -34,6 +34,7 @@ class Seeker:
     history: str
     gist: str  # their latest words
     concern: str  # their problem in their own words; empty unless the teacher is grounded
+    said: str  # all their words
     profile: Profile
     gate_score: float
     query: str
@@ -73,7 +74,9 @@ class Teacher:
         profile, own_words = reply.value, values.get("concern", "")
         gate_score = self._gate_score(history, profile.intent, reply.probabilities)
         query = profile.query or own_words or history[-1].text
-        return Seeker(values["history"], values["seeker"], own_words, profile, gate_score, query)
+        said = " ".join(turn.text for turn in history if turn.role == "seeker")
+        texts = values["history"], values["seeker"], own_words, said
+        return Seeker(*texts, profile, gate_score, query)
 
     async def gate_score(self, history: Sequence[Turn]) -> float:
         """The gate of a model under test: a remote one gets no schema and no second try."""
@@ -157,7 +160,8 @@ class GroundedTeacher(Teacher):
     async def _decide(self, seeker: Seeker, document: Document, expected: str) -> str:
         if self.model.dry_run and not seeker.profile.query:  # an imagined profile
             return expected
-        return "USE" if self._check.passes(seeker.query, seeker.concern, document) else "IGNORE"
+        helps = self._check.passes(seeker.query, seeker.concern, seeker.said, document)
+        return "USE" if helps else "IGNORE"
 
     def _values(self, history: Sequence[Turn]) -> dict[str, str]:
         latest = " ".join(history[-1].text.split()[-_LATEST_WORDS:])

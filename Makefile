@@ -30,6 +30,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry empcurate
 
 # Rewrites the command reference, and pins any new public name.
 docs: install

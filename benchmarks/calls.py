@@ -130,7 +130,7 @@ if __name__ == "__main__":
         sys.exit("Run the peers in a loopback-only network namespace, as `make bench` does.")
     machine()
     with tempfile.TemporaryDirectory() as name:
-        bench = Bench(Path(name))
-        bench.side_by_side(peers)
-        table(["200 ms, 64 slots; taking 30 s", "calls/s", "ideal", "share"], bench.latency())
-        table(["examples", "peak MB", "cached rerun, s"], bench.memory())
+        db = Bench(Path(name))
+        db.side_by_side(peers)
+        table(["200 ms, 64 slots; taking 30 s", "calls/s", "ideal", "share"], db.latency())
+        table(["examples", "peak MB", "cached rerun, s"], db.memory())

@@ -14,8 +14,8 @@ import transformers
 from measure import empcurate, machine, table
 
 import empcurate as package
-from empcurate.curate.diversity import words
-from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.sources.sentences import words
 
 
 def encoder(folder):

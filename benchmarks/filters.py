@@ -20,9 +20,9 @@ from empcurate.curate.reversals import reversal
 from empcurate.curate.settings import ToxicityOptions
 from empcurate.curate.toxicity import toxicity_filter
 from empcurate.empath.paraphrase import ENTAILMENT_MODEL
-from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL
-from empcurate.models.weights import Weights
-from empcurate.sources.dialogues import examples, read_dialogues
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.inference.weights import Weights
+from empcurate.sources.layouts.dialogues import examples, read_dialogues
 from empcurate.sources.settings import DialogueOptions
 
 

@@ -19,14 +19,14 @@ from measure import machine, table
 from sklearn.metrics import average_precision_score
 
 import empcurate
-from empcurate.models.encoder import Embedder
-from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL
-from empcurate.models.weights import Weights
+from empcurate.inference.encoder import Embedder
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.inference.weights import Weights
+from empcurate.review.labels import Label, LabelStore
+from empcurate.review.learner import Features, Learner
+from empcurate.review.pool import Pool
+from empcurate.review.rounds import Rounds
 from empcurate.store.step import open_step
-from empcurate.verify.labels import Label, LabelStore
-from empcurate.verify.learner import Features, Learner
-from empcurate.verify.pool import Pool
-from empcurate.verify.rounds import Rounds
 
 SEEDS, BATCH, MARKS = 5, 50, (100, 200, 300, 500, 950)
 

@@ -20,7 +20,7 @@ import transformers
 from measure import empcurate, machine, table
 
 import empcurate as package
-from empcurate.models.paraphraser import T5_TEMPLATE
+from empcurate.inference.paraphraser import T5_TEMPLATE
 
 MODEL = "google/flan-t5-base"
 

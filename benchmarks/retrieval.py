@@ -13,18 +13,18 @@ from pathlib import Path
 
 from measure import machine, table
 
-from empcurate.care.forms import Profile
+from empcurate.care.answers import Profile
+from empcurate.care.commands import KnowledgeOptions
 from empcurate.care.helpfulness import Helpfulness, Relevance
 from empcurate.care.knowledge import open_knowledge
-from empcurate.care.settings import KnowledgeOptions
 from empcurate.care.teacher import prompt_files
-from empcurate.models.prompts import load_prompts
-from empcurate.models.request import Request
-from empcurate.models.runner import Pass, Runner
-from empcurate.models.settings import DEFAULT_TEACHER, CallOptions
+from empcurate.llm.prompts import load_prompts
+from empcurate.llm.request import Request
+from empcurate.llm.runner import Runner
+from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions
 from empcurate.settings import OutputOptions
-from empcurate.sources.dialogues import examples, read_dialogues
 from empcurate.sources.history import fit
+from empcurate.sources.layouts.dialogues import examples, read_dialogues
 from empcurate.sources.records import Example
 from empcurate.sources.settings import DEFAULT_MAX_HISTORY, DialogueOptions
 from empcurate.sources.small_talk import concern, substance
@@ -55,11 +55,11 @@ def queries(folder, said):
         runner = Runner(step, CallOptions(concurrency=QUERIES))
         teacher = runner.model("teacher", DEFAULT_TEACHER)
 
-        async def write(_, key):
+        async def write(key):
             request = Request(prompt, {"concern": said[key]}, Profile, given=given)
             written[key] = (await teacher.ask(request)).value.query
 
-        runner.run(Pass("Queries", teacher, list(said), len(said), write))
+        runner.map("Queries", teacher, write, list(said))
     return written
 
 

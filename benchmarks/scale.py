@@ -37,7 +37,7 @@ WORDS = [
 def child(work):
     import empcurate as package
     from empcurate.empath import paraphrase
-    from empcurate.models.paraphraser import Paraphraser
+    from empcurate.inference.paraphraser import Paraphraser
 
     draw = random.Random(0)
     phrases = [" ".join(draw.choices(WORDS, k=12)) for _ in range(VARIANTS * 100)]

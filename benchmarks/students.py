@@ -12,9 +12,9 @@ from pathlib import Path
 from measure import machine, table
 
 import empcurate
+from empcurate.care.commands import CoverageSettings, KnowledgeOptions
 from empcurate.care.knowledge import DenseKnowledge
-from empcurate.care.settings import CoverageSettings, KnowledgeOptions
-from empcurate.sources.dialogues import read_dialogues
+from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Dialogue
 from empcurate.sources.settings import DialogueOptions
 

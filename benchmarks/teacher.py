@@ -17,11 +17,11 @@ import transformers
 from measure import machine, table
 
 from empcurate.care.teacher import prompt_files
-from empcurate.models.generator import Generator, Job
-from empcurate.models.prompts import load_prompt
-from empcurate.models.settings import DEFAULT_TEACHER
-from empcurate.models.weights import Weights
-from empcurate.sources.dialogues import read_dialogues
+from empcurate.inference.weights import Weights
+from empcurate.llm.local.generator import Generator, Job
+from empcurate.llm.prompts import load_prompt
+from empcurate.llm.settings import DEFAULT_TEACHER
+from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.settings import DialogueOptions
 
 MODEL, TOKENS = DEFAULT_TEACHER.removeprefix("local:"), 24

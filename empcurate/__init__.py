@@ -1,83 +1,64 @@
-"""Build training data for empathetic dialogue models. The public API is what `__all__` names."""
+"""Build training data for empathetic dialogue models. Importing a command here registers it."""
 
-from empcurate.api import chat, coverage, inspect, run, train
-from empcurate.care.settings import CoverageSettings, DistillSettings, SupplementSettings
-from empcurate.commands import (
-    annotate,
-    clean,
+from empcurate.care.commands import (
+    CoverageSettings,
+    DistillSettings,
+    SupplementSettings,
+    coverage,
     distill,
-    evaluate,
-    export,
-    generate,
-    paraphrase,
-    publish,
-    report,
-    score,
-    select,
     supplement,
-    verify,
 )
-from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
+from empcurate.commands import COMMANDS as _COMMANDS
+from empcurate.empath.commands import GenerateSettings, ParaphraseSettings, generate, paraphrase
 from empcurate.errors import EmpcurateError, InputError, RunStopped
-from empcurate.pipeline.settings import RunSettings
-from empcurate.release.settings import (
-    CleanSettings,
+from empcurate.pipeline.commands import RunSettings, run
+from empcurate.release.commands import (
     ExportSettings,
+    InspectSettings,
     PublishSettings,
     ReportSettings,
+    export,
+    inspect,
+    publish,
+    report,
 )
-from empcurate.sources.settings import InspectSettings
+from empcurate.review.commands import VerifySettings, verify
+from empcurate.steps.commands import (
+    AskSettings,
+    CleanSettings,
+    FilterSettings,
+    MapSettings,
+    MergeSettings,
+    ask,
+    clean,
+    filter,
+    map,
+    merge,
+)
 from empcurate.store.result import Result
+from empcurate.stride.commands import (
+    AnnotateSettings,
+    ScoreSettings,
+    SelectSettings,
+    annotate,
+    score,
+    select,
+)
 from empcurate.stride.reward import compute_score as verl_reward
 from empcurate.stride.reward import stride_reward, trl_reward
-from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
-from empcurate.students.settings import ChatSettings, EvaluateSettings, TrainSettings
-from empcurate.verify.settings import VerifySettings
+from empcurate.students.commands import (
+    ChatSettings,
+    EvaluateSettings,
+    TrainSettings,
+    chat,
+    evaluate,
+    train,
+)
 from empcurate.version import VERSION
 
 __version__ = VERSION
-__all__ = [
-    "AnnotateSettings",
-    "ChatSettings",
-    "CleanSettings",
-    "CoverageSettings",
-    "DistillSettings",
-    "EmpcurateError",
-    "EvaluateSettings",
-    "ExportSettings",
-    "GenerateSettings",
-    "InputError",
-    "InspectSettings",
-    "ParaphraseSettings",
-    "PublishSettings",
-    "ReportSettings",
-    "Result",
-    "RunSettings",
-    "RunStopped",
-    "ScoreSettings",
-    "SelectSettings",
-    "SupplementSettings",
-    "TrainSettings",
-    "VerifySettings",
-    "annotate",
-    "chat",
-    "clean",
-    "coverage",
-    "distill",
-    "evaluate",
-    "export",
-    "generate",
-    "inspect",
-    "paraphrase",
-    "publish",
-    "report",
-    "run",
-    "score",
-    "select",
-    "stride_reward",
-    "supplement",
-    "train",
-    "trl_reward",
-    "verify",
-    "verl_reward",
-]
+# `map` and `filter` are public too, but `import *` must not put them over Python's own.
+__all__ = [name for name in _COMMANDS if name not in ("map", "filter")]
+__all__ += [command.settings.__name__ for command in _COMMANDS.values()]
+__all__ += ["EmpcurateError", "InputError", "Result", "RunStopped"]
+__all__ += ["stride_reward", "trl_reward", "verl_reward"]

@@ -1,67 +1,79 @@
-"""A function for each command. It takes the command's settings, by name or as one object."""
+"""How a command is declared. The CLI, recipes, the card and the report read these declarations."""
 
-import inspect as introspection
-from collections.abc import Callable
-from dataclasses import replace
-from importlib import import_module
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, overload
 
-from empcurate.care.settings import DistillSettings, SupplementSettings
-from empcurate.empath.settings import GenerateSettings, ParaphraseSettings
-from empcurate.release.settings import (
-    CleanSettings,
-    ExportSettings,
-    PublishSettings,
-    ReportSettings,
-)
-from empcurate.store.result import Result
-from empcurate.stride.settings import AnnotateSettings, ScoreSettings, SelectSettings
-from empcurate.students.settings import EvaluateSettings
-from empcurate.verify.settings import VerifySettings
+from empcurate.settings import Tag, tagged
+
+if TYPE_CHECKING:
+    from empcurate.store.result import Result
 
 P = ParamSpec("P")
 S = TypeVar("S")
+Group = Literal["Start", "Methods", "Any table", "Review and release", "Students", "Plugins"]
+Hook = Literal[
+    "run", "check", "check_order", "summary", "panels", "measures", "foresee", "terminal"
+]
+
+COMMANDS: dict[str, "Command[..., Any]"] = {}
 
 
+@dataclass(eq=False)
 class Command(Generic[P, S]):
-    """Imports the command's code only when it is called, which keeps `--help` quick."""
+    """A function that takes the command's settings, by name or as one object.
 
-    def __init__(self, settings: Callable[P, S], implementation: str) -> None:
-        self.settings: Any = settings
-        self._module, _, self.__name__ = implementation.partition(":")
-        self.__doc__ = settings.__doc__
-        self.__signature__ = introspection.signature(settings).replace(return_annotation=Result)
+    Code is named as "module:function", within the package of the settings. It is imported only when
+    it is needed, which keeps `--help` quick.
+    """
+
+    settings_class: Callable[P, S]
+    run: str  # settings -> Result. The function's name is the command's
+    _: KW_ONLY
+    group: Group
+    reads: Callable[[S], str | None] = lambda _: None  # the table that an input folder must have
+    writes: tuple[str, ...] = ()  # tables, which the package's `tables` module declares
+    copies: str | None = None  # it writes its input's tables to another folder; a file's is this
+    in_recipes: bool = True
+    reasons: Mapping[str, str] = field(default_factory=dict)  # for its rejects, in words
+    check: str | None = None  # settings -> None. Refuses what it can before a recipe starts
+    check_order: str | None = None  # the same, given the commands before it in its own folder
+    summary: str | None = None  # a result's summary -> lines for the terminal
+    panels: str | None = None  # a database of the tables, and the step -> panels of the report
+    measures: str | None = None  # the step's counts -> a table for the card
+    foresee: str | None = None  # settings, and a Forecast of its input -> a dry run's summary
+    terminal: str | None = None  # settings -> results, where the CLI takes turns with a person
+
+    def __post_init__(self) -> None:
+        self.settings: Any = self.settings_class
+        self.package: str = self.settings.__module__.rpartition(".")[0]
+        self.name = self.__name__ = self.run.partition(":")[2]
+        self.__doc__ = self.settings.__doc__
+        self.__signature__ = inspect.signature(self.settings).replace(return_annotation="Result")
+        COMMANDS[self.name] = self
 
     @overload
-    def __call__(self, settings: S, /, **changes: Any) -> Result: ...
+    def __call__(self, settings: S, /, **changes: Any) -> "Result": ...
     @overload
-    def __call__(self, /, *args: P.args, **values: P.kwargs) -> Result: ...
-    def __call__(self, /, *args: Any, **values: Any) -> Result:
+    def __call__(self, /, *args: P.args, **values: P.kwargs) -> "Result": ...
+    def __call__(self, /, *args: Any, **values: Any) -> "Result":
         whole = len(args) == 1 and isinstance(args[0], self.settings)
+        if len(args) > 1 and tagged(self.settings, Tag.SEVERAL):
+            args = (args,)
         settings = replace(args[0], **values) if whole else self.settings(*args, **values)
-        result: Result = getattr(import_module(self._module), self.__name__)(settings)
+        result: Result = self.code("run")(settings)
         return result
 
-    def check(self, settings: S) -> None:
-        """Refuse what would stop the command, short of reading an earlier step's tables."""
-        if check := getattr(import_module(self._module), "check", None):
-            check(settings)
+    def code(self, hook: Hook) -> Callable[..., Any]:
+        """The declared function, or one that yields nothing."""
+        name = getattr(self, hook)
+        function: Callable[..., Any] = (
+            resolve_name(f"{self.package}.{name}") if name else lambda *_: ()
+        )
+        return function
 
 
-distill = Command(DistillSettings, "empcurate.care.distill:distill")
-supplement = Command(SupplementSettings, "empcurate.care.supplement:supplement")
-generate = Command(GenerateSettings, "empcurate.empath.generate:generate")
-paraphrase = Command(ParaphraseSettings, "empcurate.empath.paraphrase:paraphrase")
-verify = Command(VerifySettings, "empcurate.verify.command:verify")
-annotate = Command(AnnotateSettings, "empcurate.stride.annotate:annotate")
-score = Command(ScoreSettings, "empcurate.stride.score:score")
-select = Command(SelectSettings, "empcurate.stride.select:select")
-clean = Command(CleanSettings, "empcurate.release.clean:clean")
-evaluate = Command(EvaluateSettings, "empcurate.students.evaluate:evaluate")
-export = Command(ExportSettings, "empcurate.release.export:export")
-report = Command(ReportSettings, "empcurate.release.report:report")
-publish = Command(PublishSettings, "empcurate.release.publish:publish")
-
-STEPS: dict[str, Command[..., Any]] = {
-    name: value for name, value in dict(globals()).items() if isinstance(value, Command)
-}
+def writers_of(table: str) -> list[Command[..., Any]]:
+    return [each for each in COMMANDS.values() if table in (*each.writes, each.copies)]

@@ -6,14 +6,16 @@ so a name, its default and its help stand once. Settings modules import nothing 
 
 import difflib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import KW_ONLY, fields
+from enum import Enum, auto
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_origin
 
 import pydantic
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, WrapValidator
 
 from empcurate.errors import InputError
+from empcurate.memory import as_location
 
 T = TypeVar("T")
 
@@ -24,6 +26,25 @@ def _as_text(value: object) -> object:
 
 # A path, `hf://…` or `sample:…`. It stays a string, since Path would fold the two slashes.
 Location = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+# A location of data. In Python it can also be a DataFrame, a Dataset or a list of dicts.
+Data = Annotated[Location, WrapValidator(lambda value, check: as_location(value) or check(value))]
+
+
+class Tag(Enum):
+    """What else is declared of a setting, inside `Annotated`."""
+
+    CARD = auto()  # it shapes the rows, so the card lists it and `publish` sends it
+    PUBLIC = auto()  # a text with no path or address in it, which `publish` sends
+    PRIVATE = auto()  # a number that is only about one run, which `publish` leaves out
+    CHAT_MODEL = auto()  # a recipe can name one of its endpoints
+    FOLDER = auto()  # the input that, in a recipe, is the folder of the step before by default
+    SEVERAL = auto()  # an argument that takes all the positional values
+
+
+def tagged(cls: Any, *tags: Tag) -> list[str]:
+    """The names of the settings that have any of the tags."""
+    found = cls.__pydantic_fields__.items()
+    return [name for name, field in found if any(tag in field.metadata for tag in tags)]
 
 
 def option(text: str, metavar: str | None = None, **bounds: Any) -> Any:
@@ -32,7 +53,7 @@ def option(text: str, metavar: str | None = None, **bounds: Any) -> Any:
 
 
 _LICENSE = r"((dialogues|articles|statements)=)?[\w.-]+"
-Dataset = Annotated[Location, option("A dataset folder.")]
+Dataset = Annotated[Location, option("A dataset folder."), Tag.FOLDER]
 License = Annotated[
     str | None,
     option(
@@ -41,7 +62,7 @@ License = Annotated[
         pattern=f"^{_LICENSE}(,{_LICENSE})*$",
     ),
 ]
-Seed = Annotated[int, option("Seed of every random draw.", "N", ge=0, lt=2**32)]
+Seed = Annotated[int, option("Seed of every random draw.", "N", ge=0, lt=2**32), Tag.CARD]
 TextColumn = Annotated[str | None, option("The column of texts, in a file.", "NAME")]
 Out = Annotated[Location, option("The dataset folder to write, or to resume.", "DIR")]
 
@@ -71,8 +92,7 @@ def _checked(build: Callable[..., None]) -> Callable[..., None]:
         known = type(self).__pydantic_fields__
         for name, value in values.items():
             field = known[one_of(name, known, "There is no setting")]
-            is_one = value is None or isinstance(value, str | os.PathLike)
-            if get_origin(field.annotation) is tuple and is_one:  # which needs no list
+            if get_origin(field.annotation) is tuple and _is_one(value):  # which needs no list
                 values[name] = [] if value is None else [value]
         try:
             build(self, *args, **values)
@@ -80,6 +100,16 @@ def _checked(build: Callable[..., None]) -> Callable[..., None]:
             raise InputError(_explained(type(self), error.errors()[0])) from None
 
     return checked
+
+
+def _is_one(value: object) -> bool:
+    is_rows = isinstance(value, list) and value and isinstance(value[0], dict)
+    return bool(
+        is_rows
+        or not isinstance(value, Iterable)
+        or hasattr(value, "shape")
+        or isinstance(value, str)
+    )
 
 
 def _explained(cls: Any, error: Any) -> str:
@@ -121,6 +151,7 @@ class SampleOptions:
     holdout: Annotated[
         float,
         option("Share for a test split, drawn by dialogue or root statement.", "SHARE", ge=0, le=1),
+        Tag.CARD,
     ] = 0.0
 
 
@@ -131,7 +162,9 @@ class LimitOptions:
     _: KW_ONLY
     limit: int | None = None
     sample: Annotated[
-        int | None, option("Like --limit, but a seeded random N from the whole input.", "N", ge=1)
+        int | None,
+        option("Like --limit, but a seeded random N from the whole input.", "N", ge=1),
+        Tag.CARD,
     ] = None
 
     def __post_init__(self) -> None:

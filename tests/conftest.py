@@ -33,7 +33,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def quick_retries_and_plain_logs(monkeypatch):
-    monkeypatch.setattr("empcurate.models.dispatch.BACKOFF_SECONDS", 0.002)
+    monkeypatch.setattr("empcurate.llm.dispatch.BACKOFF_SECONDS", 0.002)
     logger = logging.getLogger("empcurate")
     logger.handlers, logger.propagate = [], True
 

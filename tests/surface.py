@@ -8,8 +8,8 @@ import typer.main
 
 import empcurate
 from empcurate.cli.main import app
-from empcurate.verify.routes import build_app
-from empcurate.verify.tasks import load_task
+from empcurate.review.routes import build_app
+from empcurate.review.tasks import load_task
 
 PINNED = Path(__file__).with_name("surface.txt")
 REFERENCE = Path(__file__).parents[1] / "docs" / "cli.md"
@@ -31,7 +31,7 @@ def _choices(parameter):
 
 
 def lines():
-    for name in empcurate.__all__:
+    for name in (*empcurate.__all__, "map", "filter"):
         thing = getattr(empcurate, name)
         if name.endswith("Settings"):
             yield f"api {name} is for {name.removesuffix('Settings').lower()}"

@@ -73,7 +73,7 @@ class BatchService(StandIn):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("empcurate.models.batches.QUIET_SECONDS", 0.02)
+    monkeypatch.setattr("empcurate.llm.remote.batches.QUIET_SECONDS", 0.02)
     service = BatchService()
     yield service
     service.close()
@@ -91,7 +91,7 @@ def test_stages_go_as_successive_batches_at_half_price_into_the_same_cache(care,
 
 
 def test_expired_failed_and_refused_rows_go_again_within_the_limits(care, server, monkeypatch):
-    monkeypatch.setattr("empcurate.models.batches.MOST_REQUESTS", 12)
+    monkeypatch.setattr("empcurate.llm.remote.batches.MOST_REQUESTS", 12)
     server.finished_share = lambda number: 0.5 if number < 6 else 1
 
     def script(body):
@@ -107,7 +107,7 @@ def test_expired_failed_and_refused_rows_go_again_within_the_limits(care, server
 
 
 def test_batches_are_split_by_bytes_too(care, server, monkeypatch):
-    monkeypatch.setattr("empcurate.models.batches.MOST_BYTES", 8000)
+    monkeypatch.setattr("empcurate.llm.remote.batches.MOST_BYTES", 8000)
     care(12, batch_api=True)
     assert all(
         len("\n".join(map(json.dumps, server.files[b["input_file_id"]]))) < 8000

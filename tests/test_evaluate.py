@@ -13,7 +13,7 @@ from test_stride import Stride
 from typer.testing import CliRunner
 
 import empcurate
-from empcurate.care.forms import read_answer, student_target
+from empcurate.care.answers import read_answer, student_target
 from empcurate.cli.main import app
 from empcurate.curate.diversity import distinct
 

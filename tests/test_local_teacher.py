@@ -6,7 +6,7 @@ import torch
 import transformers
 from builders import cli, manifest, rows
 
-from empcurate.models.smoothing import smooth
+from empcurate.inference.smoothing import smooth
 
 ADVICE = """
 [[local]]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import empcurate
 from empcurate.curate.duplicates import text_id
 from empcurate.curate.reversals import reversal
-from empcurate.models.weights import Unavailable, Weights
+from empcurate.inference.weights import Unavailable, Weights
 
 SEEDS = ["w1 w2 w3 w4 w5 w6", "w11 w12 w13 w14 w15 w16"]
 
@@ -48,7 +48,7 @@ class Cascade:
 def cascade(tmp_path, embedder, monkeypatch):
     (tmp_path / "it's [é]").mkdir()
     made = Cascade(tmp_path / "it's [é]", embedder)
-    monkeypatch.setattr("empcurate.models.paraphraser.Paraphraser.paraphrase", made.paraphrase)
+    monkeypatch.setattr("empcurate.inference.paraphraser.Paraphraser.paraphrase", made.paraphrase)
     return made
 
 
@@ -108,7 +108,7 @@ def test_more_levels_or_another_threshold_repeat_no_work(cascade):
 
 
 def test_an_interruption_or_a_damaged_chunk_loses_that_chunk_only(cascade, monkeypatch):
-    monkeypatch.setattr("empcurate.models.paraphraser.Paraphraser.batch", lambda *_: 1)
+    monkeypatch.setattr("empcurate.inference.paraphraser.Paraphraser.batch", lambda *_: 1)
     monkeypatch.setattr("empcurate.store.chunks.CHUNK_SECONDS", 0)
 
     def failing(text):

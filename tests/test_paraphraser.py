@@ -6,8 +6,8 @@ import pytest
 import tiny
 from builders import cli, rows
 
-from empcurate.models.paraphraser import Paraphraser
-from empcurate.models.weights import Unconvertible, Weights
+from empcurate.inference.paraphraser import Paraphraser
+from empcurate.inference.weights import Unconvertible, Weights
 
 SENTENCES = ["I am here with you.", "That must hurt so much.", "We can wait together."]
 

@@ -3,9 +3,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from empcurate.care.forms import Winner
-from empcurate.models.parsing import parse
-from empcurate.models.request import Answer, Unanswered
+from empcurate.care.answers import Winner
+from empcurate.llm.parsing import parse
+from empcurate.llm.request import Answer, Unanswered
 from empcurate.sources.history import fit
 from empcurate.sources.records import Turn
 

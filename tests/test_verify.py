@@ -9,9 +9,9 @@ from pools import texts, truth
 from standin import completion, text_of
 
 import empcurate
-from empcurate.verify.agreement import fleiss_kappa, lower_bound
-from empcurate.verify.labels import Item, Label
-from empcurate.verify.learner import spread
+from empcurate.review.agreement import fleiss_kappa, lower_bound
+from empcurate.review.labels import Item, Label
+from empcurate.review.learner import spread
 
 
 @pytest.mark.parametrize("strategy", ["margin", "entropy", "committee", "ranked", "random"])

@@ -2,11 +2,11 @@
 
 from contextlib import closing
 
+from empcurate.verify import assignments as desk_module
 from labelling import Session, call
 
-from empcurate.verify import desk as desk_module
-from empcurate.verify.desk import Desk
-from empcurate.verify.labels import Label, LabelStore
+from empcurate.review.assignments import Assignments
+from empcurate.review.labels import Label, LabelStore
 
 
 def test_access_durability_and_ties(tmp_path, embedder):
@@ -53,16 +53,20 @@ def test_access_durability_and_ties(tmp_path, embedder):
 
 def test_a_skipped_or_abandoned_item_goes_to_someone_else(tmp_path, monkeypatch):
     with closing(LabelStore(tmp_path / "labels.sqlite", "empathy")) as store:
-        desk = Desk(store, verifiers=1)
-        desk.batch = store.open_batch("round", [("r", {"text": "t"})])
-        [item] = desk.hand_out("a", set())["items"]
-        assert not desk.hand_out("b", set())["items"]
+        assignments = Assignments(store, verifiers=1)
+        assignments.batch = store.open_batch("round", [("r", {"text": "t"})])
+        [item] = assignments.hand_out("a", set())["items"]
+        assert not assignments.hand_out("b", set())["items"]
         monkeypatch.setattr(desk_module, "LEASE_SECONDS", -1)
-        assert not desk.hand_out("a", {item["id"]})["items"]
-        assert desk.hand_out("b", set())["items"] == desk.hand_out("c", set())["items"] == [item]
+        assert not assignments.hand_out("a", {item["id"]})["items"]
+        assert (
+            assignments.hand_out("b", set())["items"]
+            == assignments.hand_out("c", set())["items"]
+            == [item]
+        )
 
         store.add([(item["id"], Label("b", "person", "yes"))])
-        assert store.try_close(desk.batch, 1)
+        assert store.try_close(assignments.batch, 1)
         store.add([(item["id"], Label(late, "person", "no")) for late in "cd"])
         assert not store.withdraw(item["id"], "b")
-        assert store.items(desk.batch)[0].verdict == "yes"
+        assert store.items(assignments.batch)[0].verdict == "yes"

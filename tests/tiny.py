@@ -40,7 +40,7 @@ def save(folder, model, tokenizer):
     return folder
 
 
-def chat_model(folder, lean=(), said="Okay."):
+def chat_model(folder, bias=(), said="Okay."):
     """It always writes `said`, and its scores for the words in `lean` are far too high."""
     files = Path(empcurate.__file__).parent.rglob("*.toml")
     steps = [s for file in files for s in tomllib.loads(file.read_text()).get("local", [])]
@@ -54,7 +54,7 @@ def chat_model(folder, lean=(), said="Okay."):
     with torch.no_grad():
         model.model.embed_tokens.weight[:, 0] = 40
         model.lm_head.weight[:, 0] = 0
-        for word, push in [(said, 9), *((word, 3) for word in lean)]:
+        for word, push in [(said, 9), *((word, 3) for word in bias)]:
             model.lm_head.weight[tokenizer.convert_tokens_to_ids(word), 0] = push
     return save(folder, model, tokenizer)
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from empcurate.care.commands import CoverageSettings
 from empcurate.care.knowledge import DenseKnowledge
-from empcurate.care.settings import CoverageSettings
 from empcurate.care.teacher import needs_nothing
 from empcurate.curate.topics import topics
 from empcurate.errors import InputError
 from empcurate.progress import progress_bar
-from empcurate.sources.dialogues import read_dialogues
 from empcurate.sources.examples import Examples
 from empcurate.sources.history import fit
+from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Example
 from empcurate.sources.sentences import words
 from empcurate.sources.small_talk import concern

@@ -2,24 +2,29 @@
 
 import logging
 
+from empcurate.care.balance import balance
+from empcurate.care.commands import DEFAULT_NOISE, DistillSettings
 from empcurate.care.knowledge import Knowledge, open_knowledge
 from empcurate.care.outcome import outcome
-from empcurate.care.pairing import MatchedPairing, PaperPairing
-from empcurate.care.settings import DEFAULT_NOISE, DistillSettings
-from empcurate.care.tables import CareTables
-from empcurate.care.teacher import make_teacher, prompt_files
-from empcurate.models.prompts import load_prompts
-from empcurate.models.runner import Runner
-from empcurate.sources.dialogues import read_dialogues
+from empcurate.care.rows import rows_of
+from empcurate.care.steps import Case, Steps
+from empcurate.care.tables import DPO, EVAL, PROFILES, SFT
+from empcurate.care.teacher import Teacher, prompt_files
+from empcurate.llm.prompts import load_prompts
+from empcurate.llm.runner import Runner
 from empcurate.sources.examples import Examples
+from empcurate.sources.layouts.dialogues import read_dialogues
+from empcurate.sources.records import Broken, Example
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.manifest import ModelUse
+from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
+from empcurate.store.spool import Spool
 from empcurate.store.step import Step, open_step
-from empcurate.store.tables import WRITES
 
 log = logging.getLogger(__name__)
 
+_TABLES = SFT, DPO, PROFILES, EVAL
 NOTE = (
     "CARE (*Mitigating Knowledge Intrusion for Empathetic Dialogue via Intent-Gated Retrieval and "
     "Conflict-Aware Reasoning*, anonymous ACL submission). The teacher wrote the profiles, traces "
@@ -37,38 +42,55 @@ def check(settings: DistillSettings) -> None:
 
 
 def distill(settings: DistillSettings) -> Result:
-    matched = settings.pairing == "matched"
+    matched, grounded = settings.pairing == "matched", settings.retrieval.grounded
     if matched and settings.noise != DEFAULT_NOISE:
         log.warning("--noise has no effect on matched pairs, in which every example gets both.")
     dialogues = read_dialogues(settings.dialogues, settings)
     examples = Examples(dialogues, settings, settings.seed, settings.holdout)
     names = ["profile", "winner", "loser", "reply", *(["dismisser"] if matched else [])]
-    prompts = load_prompts(prompt_files(settings.retrieval.grounded, *names), settings.prompts)
+    prompts = load_prompts(prompt_files(grounded, *names), settings.prompts)
     knowledge = open_knowledge(settings, settings.retriever)
     with open_step("distill", settings.out, settings, dry_run=settings.dry_run) as step:
-        step.claim(*WRITES["distill"])
+        step.claim(*(table.name for table in _TABLES))
         step.record.inputs = [dialogues.as_input("dialogues")]
         step.record.notes = [NOTE, *([MATCHED_NOTE] if matched else [])]
         runner = Runner(step, settings)
-        model = runner.model("teacher", settings.teacher)
-        teacher = make_teacher(model, prompts, settings.retrieval.grounded)
-        step.record.models += [ModelUse(role="relevance check", name=n) for n in teacher.checks]
+        teacher = Teacher(runner.model("teacher", settings.teacher), prompts, grounded)
         _credit(step, settings, knowledge)
-        pairing = (MatchedPairing if matched else PaperPairing)(
-            settings, step, examples, teacher, knowledge
-        )
-        pairing.run(runner)
+        steps = Steps(settings, teacher, knowledge)
+
+        async def work(example: Example | Broken) -> Case | Reject:
+            if isinstance(example, Broken):
+                return example.as_reject()
+            return await steps.run(example, examples.split_of(example.dialogue_id))
+
+        cases = runner.map("Examples", teacher.model, work, examples, examples.total)
+        surplus = set() if matched else balance(cases, steps, runner, settings.seed)
         if settings.dry_run:
-            return runner.estimate(examples=pairing.counts["examples"], pairs=pairing.pairs)
-        # A paper run from before `example_id` keeps its bytes, and so its audits and students.
-        earlier = step.manifest.steps.get("distill")
-        if earlier and "retrieval" not in earlier.counts and not settings.retrieval.grounded:
-            counts = pairing.write(CareTables(step, example_ids=False))
-        else:
-            counts = {**pairing.write(CareTables(step)), "retrieval": settings.retrieval.as_fact()}
-        result = runner.finish(counts)
+            return runner.estimate(examples=steps.counts["examples"], pairs=steps.pairs)
+        _write(step, cases, surplus, upgrade=grounded)
+        step.reject(*(broken.as_reject("knowledge") for broken in knowledge.broken))
+        step.record.models += [ModelUse(role="relevance check", name=n) for n in teacher.checks]
+        decisions = {key: dict(sorted(n.items())) for key, n in sorted(steps.decisions.items())}
+        retrieval = settings.retrieval.as_fact()
+        result = runner.finish({**steps.counts, "decisions": decisions, "retrieval": retrieval})
         result.summary |= outcome(settings, result, step.record.usage)
         return result
+
+
+def _write(step: Step, cases: Spool[Case | Reject], surplus: set[int], upgrade: bool) -> None:
+    writers = {table.name: step.declared_table(table, upgrade) for table in _TABLES}
+    for index, case in cases:
+        if isinstance(case, Reject):
+            step.reject(case)
+            continue
+        if index in surplus:
+            answer = case.rows[0].winner.model_dump_json()
+            case.reject = Reject(case.id, "balance", "surplus", answer)
+        for table, row in rows_of(case):
+            writers[table.name].add(table.build(row), case.split)
+        if case.reject:
+            step.reject(case.reject)
 
 
 def _credit(step: Step, settings: DistillSettings, knowledge: Knowledge) -> None:

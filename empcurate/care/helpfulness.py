@@ -7,8 +7,8 @@ import numpy as np
 from empcurate.care.advice import advice_in
 from empcurate.care.knowledge import Document, need_vector
 from empcurate.care.presumptions import presumes
-from empcurate.models.encoder import Classifier, Embedder
-from empcurate.models.weights import Weights
+from empcurate.inference.encoder import Classifier, Embedder
+from empcurate.inference.weights import Weights
 from empcurate.sources.sentences import sentences
 
 RELEVANCE_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"

@@ -1,9 +1,9 @@
 """The knowledge base's index on disk: its chunks, with their BM25 scores and their vectors."""
 
 import logging
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +15,18 @@ from empcurate.care.advice import advice_in
 from empcurate.care.chunking import by_sentences, by_words
 from empcurate.curate.embedding import Embedding, vectors_of
 from empcurate.errors import InputError
-from empcurate.models.encoder import Floats
-from empcurate.models.weights import Weights
+from empcurate.inference.encoder import Floats
+from empcurate.inference.weights import Weights
 from empcurate.sources.records import Article, Broken, Source
 from empcurate.store.chunks import Chunks
 from empcurate.store.home import built_once, user_cache
 from empcurate.store.ids import digest, draw
-from empcurate.store.workbench import open_workbench
+from empcurate.store.scratch import open_scratch
 
 log = logging.getLogger(__name__)
 
 K1, B = 0.9, 0.4
 _VERSION = 2
-_WORD = re.compile(r"\w\w+")
 _CHUNKS = pa.schema([("article", pa.int32()), ("title", pa.string()), ("text", pa.large_string())])
 
 
@@ -44,8 +43,8 @@ class Index:
         import bm25s
 
         self._sources, self._encoder = sources, encoder
-        self._stemmer = Stemmer.Stemmer("english")
-        self._stopwords = {*bm25s.stopwords.STOPWORDS_EN_PLUS}
+        english = {"stopwords": "en_plus", "stemmer": Stemmer.Stemmer("english")}
+        self._tokenize = partial(bm25s.tokenize, **english, show_progress=False)
         inputs = [(source.sha256, source.format) for source in sources]
         key = digest(_VERSION, inputs, options, encoder and encoder.revision)
         folder = built_once("indexes", key, self._build)
@@ -60,13 +59,9 @@ class Index:
 
     def bm25(self, query: str) -> Floats:
         """Each chunk's score; 0 if it has none of the query's words."""
-        known = [term for term in self._terms(query) if term in self._bm25.vocab_dict]
+        [terms] = self._tokenize([query], return_ids=False)
+        known = [term for term in terms if term in self._bm25.vocab_dict]
         return self._bm25.get_scores(known) if known else np.zeros(len(self.texts), np.float32)
-
-    def _terms(self, text: str) -> list[str]:
-        words = [word for word in _WORD.findall(text.lower()) if word not in self._stopwords]
-        terms: list[str] = self._stemmer.stemWords(words)
-        return terms
 
     def _build(self, folder: Path) -> None:
         import bm25s
@@ -80,13 +75,9 @@ class Index:
                 f"The knowledge base has {len(numbers)} usable article(s), and noise must come "
                 "from another article than the retrieved one; give at least two."
             )
-        vocabulary: dict[str, int] = {}
-        corpus = [
-            [vocabulary.setdefault(term, len(vocabulary)) for term in self._terms(" ".join(chunk))]
-            for chunk in zip(titles, texts, strict=True)
-        ]
+        corpus = self._tokenize([" ".join(chunk) for chunk in zip(titles, texts, strict=True)])
         index = bm25s.BM25(method="lucene", k1=K1, b=B)
-        index.index((corpus, vocabulary), show_progress=False)
+        index.index(corpus, show_progress=False)
         index.save(str(folder), show_progress=False)
         table = pa.table([[numbers[title] for title in titles], titles, texts], schema=_CHUNKS)
         with pa.ipc.new_file(str(folder / "chunks.arrow"), _CHUNKS) as file:
@@ -131,9 +122,9 @@ class Vectors:
 
 def _embedded(texts: Iterable[str], encoder: Weights) -> Floats:
     """Vectors are kept by their text, so a kill or an added article costs only what is missing."""
-    with tempfile.TemporaryDirectory() as scratch, open_workbench(Path(scratch)) as bench:
+    with tempfile.TemporaryDirectory() as scratch, open_scratch(Path(scratch)) as db:
         column = pa.array(texts, pa.string())
-        bench.insert("texts", pa.table({"text": column, "number": np.arange(len(column))}))
-        rows = Chunks(bench, user_cache("vectors")).attach(Embedding(encoder), "FROM texts")
-        batches = bench.batches(f"SELECT vector FROM ({rows}) ORDER BY number")
+        db.insert("texts", pa.table({"text": column, "number": np.arange(len(column))}))
+        rows = Chunks(db, user_cache("vectors")).attach(Embedding(encoder), "FROM texts")
+        batches = db.batches(f"SELECT vector FROM ({rows}) ORDER BY number")
         return np.concatenate([vectors_of(batch["vector"].to_pylist()) for batch in batches])

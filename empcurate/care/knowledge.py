@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from empcurate.care.commands import KnowledgeOptions, Retriever
 from empcurate.care.index import Index
-from empcurate.care.settings import KnowledgeOptions, Retriever
 from empcurate.errors import InputError
-from empcurate.models.encoder import Embedder, Floats
-from empcurate.models.weights import Weights
-from empcurate.sources.articles import read_articles
+from empcurate.inference.encoder import Embedder, Floats
+from empcurate.inference.weights import Weights
+from empcurate.sources.layouts.articles import read_articles
 from empcurate.sources.records import Article, Source
 from empcurate.store.ids import draw
 

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from empcurate.care.forms import conversation_of, document_of
-from empcurate.care.settings import DistillSettings
+from empcurate.care.commands import DistillSettings
+from empcurate.care.tables import DPO
+from empcurate.sources.history import as_turns, transcript
 from empcurate.store.folder import Folder
 from empcurate.store.manifest import Usage
 from empcurate.store.result import Result
@@ -23,14 +24,14 @@ def outcome(settings: DistillSettings, result: Result, usage: Usage) -> dict[str
         return {"pairs": 0, "advice": None if only_eval else _why_no_pairs(settings, counts)}
     if counts["retrieved_used"] < FEW_HELPED * counts["retrieved"]:
         log.warning("%s", _few_helped(settings, counts))
-    first = next(Folder(result.folder).rows("dpo"))
+    first = DPO.complete(next(Folder(result.folder).rows("dpo")))
     return {
         "pairs": pairs,
         "calls_per_pair": round(usage.calls / pairs, 2),
         "cost_per_pair": None if usage.cost is None else round(usage.cost / pairs, 6),
         "first_pair": {
-            "conversation": conversation_of(first["prompt"]),
-            "document": document_of(first["prompt"]),
+            "conversation": transcript(as_turns(first["turns"])),
+            "document": first["document"],
             **{side: first[side][0]["content"] for side in ("chosen", "rejected")},
         },
     }

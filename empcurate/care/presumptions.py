@@ -1,7 +1,7 @@
 """Noticing that an article is about a person or an event that the seeker never spoke of.
 
-Embeddings put a break-up close to a bereavement, and one's own trouble close to a friend's. It knows
-English only.
+Embeddings put a break-up close to a bereavement, and one's own trouble close to a friend's.
+It knows English only.
 """
 
 import re

@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel
 
-from empcurate.care.settings import SupplementSettings
+from empcurate.care.commands import SupplementSettings
+from empcurate.care.tables import ARTICLES
 from empcurate.curate.topics import topics
 from empcurate.errors import InputError
-from empcurate.models.encoder import Embedder
-from empcurate.models.parsing import Text, at_most
-from empcurate.models.prompts import load_prompt
-from empcurate.models.request import Request, Unanswered
-from empcurate.models.runner import Pass, Runner
-from empcurate.models.weights import Weights
+from empcurate.inference.encoder import Embedder
+from empcurate.inference.weights import Weights
+from empcurate.llm.parsing import Text, at_most
+from empcurate.llm.prompts import load_prompt
+from empcurate.llm.request import Request, Unanswered
+from empcurate.llm.runner import Runner
 from empcurate.store.folder import Folder
 from empcurate.store.ids import digest
 from empcurate.store.rejects import Reject
@@ -25,9 +25,6 @@ from empcurate.store.step import open_step
 
 log = logging.getLogger(__name__)
 
-ARTICLES = pa.schema(
-    [*((name, pa.string()) for name in ("id", "title", "text", "origin")), ("queries", pa.int32())]
-)
 NOTE = (
     "The articles from `supplement` are model-written: a teacher wrote each for a group of "
     "training queries that had found no help. No person has checked their advice."
@@ -64,28 +61,25 @@ def supplement(settings: SupplementSettings) -> Result:
         step.read_from(folder, "profiles")
         runner = Runner(step, settings)
         teacher = runner.model("article writer", settings.teacher)
-        drafts: dict[int, Draft | Unanswered] = {}
 
-        async def write(number: int, group: list[str]) -> None:
+        async def write(group: list[str]) -> Draft | list[Reject]:
             shown = list(dict.fromkeys(queries[key] for key in group))[:SHOWN_QUERIES]
             values = {"query": shown[0].rstrip(".?"), "queries": "\n".join(f"- {q}" for q in shown)}
             typical = {"title": "word " * 6, "text": "word " * 100}
             try:
-                reply = await teacher.ask(Request(prompt, values, Draft, typical=typical))
-                drafts[number] = reply.value
+                return (await teacher.ask(Request(prompt, values, Draft, typical=typical))).value
             except Unanswered as failure:
-                drafts[number] = failure
+                return [failure.as_reject(key, "article") for key in group]
 
-        runner.run(Pass("Articles", teacher, groups, len(groups), write))
+        drafts = runner.map("Articles", teacher, write, groups)
         counts: dict[str, Any] = {"queries": len(queries), "groups": len(groups)}
         if settings.dry_run:
             return runner.estimate(**counts)
 
-        table, written = step.table("articles", ARTICLES), set()
-        for number, group in enumerate(groups):
-            if isinstance(draft := drafts[number], Unanswered):
-                for key in group:
-                    step.reject(draft.as_reject(key, "article"))
+        table, written = step.declared_table(ARTICLES), set()
+        for group, draft in zip(groups, drafts.values(), strict=True):
+            if isinstance(draft, list):
+                step.reject(*draft)
             elif (key := digest(draft.title, draft.text)) not in written:
                 written.add(key)
                 table.add({"id": key, **dict(draft), "origin": "model", "queries": len(group)})

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import typer
 
-from empcurate.models.settings import CallOptions
+from empcurate.llm.settings import CallOptions
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
 
 _PANELS: dict[str, Any] = {
@@ -29,6 +29,8 @@ def parameters_of(settings: Any) -> Iterator[inspect.Parameter]:
     for name in sorted(fields, key=lambda name: name not in settings.__annotations__):
         field = fields[name]
         kind = _plain(field.annotation)
+        if kind == list[float]:  # which is typed as one word, with commas
+            kind = str
         shown: dict[str, Any] = {"help": field.description, "metavar": field.title}
         if (flag := typed(settings, name)).startswith("--"):
             flag += f"/--no-{flag[2:]}" if field.default is True else ""

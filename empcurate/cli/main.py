@@ -7,14 +7,14 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
-from empcurate.api import COMMANDS, chat
 from empcurate.cli.flags import parameters_of, typed
-from empcurate.commands import Command
+from empcurate.commands import COMMANDS, Command, Group
 from empcurate.errors import EmpcurateError, InputError
+from empcurate.pipeline.plugins import load_commands
 from empcurate.store.result import Result
 from empcurate.version import VERSION
 
@@ -43,21 +43,20 @@ class _Messages(logging.Handler):
 
 
 def _results(command: Command[..., Any], settings: Any) -> Iterator[Result]:
-    if command is chat:
-        from empcurate.cli.conversation import converse
-
-        yield from converse(settings)
+    if command.terminal:
+        yield from command.code("terminal")(settings)
     elif (result := command(settings)).summary:  # under `accelerate launch`, one process has it
         yield result
 
 
 def _print(command: str, result: Result, as_json: bool) -> None:
-    from empcurate.cli.summaries import summarise
+    from empcurate.summaries import summarise
 
     if as_json:
         print(json.dumps(result.summary, indent=2, default=str), flush=True)
     else:
-        print(_printable("\n".join(summarise(command, result.summary, result.folder))), flush=True)
+        lines = summarise(command, {**result.summary, "folder": result.folder})
+        print(_printable("\n".join(lines)), flush=True)
 
 
 def _entry(command: Command[..., Any]) -> Callable[..., None]:
@@ -68,7 +67,7 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
         try:
             given = {name: value for name, value in values.items() if value is not None}
             for result in _results(command, command.settings(**given)):
-                _print(command.__name__, result, as_json)
+                _print(command.name, result, as_json)
         except EmpcurateError as error:
             message = re.sub(
                 r"^Setting '(\w+)'", lambda m: typed(command.settings, m[1]), str(error)
@@ -105,8 +104,11 @@ def _options(
     """Build training data for empathetic dialogue models."""
 
 
-for _name, _command in COMMANDS.items():
-    app.command(_name, help=_command.__doc__)(_entry(_command))
+load_commands()
+for _command in sorted(COMMANDS.values(), key=lambda each: get_args(Group).index(each.group)):
+    app.command(_command.name, help=_command.__doc__, rich_help_panel=_command.group)(
+        _entry(_command)
+    )
 
 
 def main() -> None:

@@ -1,14 +1,10 @@
 """How varied a set of texts is."""
 
-import re
 from collections.abc import Iterable
 
+from empcurate.sources.sentences import words
+
 SAMPLE = 20_000  # Distinct-n falls as a corpus grows, so it is taken on at most this many texts
-_WORD = re.compile(r"[\w']+")
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower().replace("’", "'"))
 
 
 def grams(said: list[str], n: int) -> list[tuple[str, ...]]:

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from empcurate.models.encoder import Embedder, Floats
-from empcurate.models.weights import ModelJob
+from empcurate.inference.encoder import Embedder, Floats
+from empcurate.inference.weights import ModelJob
 
 
 class Embedding(ModelJob):

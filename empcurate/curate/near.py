@@ -12,8 +12,8 @@ import pyarrow as pa
 from rensa import RMinHash, RMinHashLSH
 from usearch.index import Index
 
-from empcurate.curate.diversity import words
 from empcurate.curate.embedding import vectors_of
+from empcurate.sources.sentences import words
 
 Match = tuple[int, float] | None  # the earlier text's number, and the similarity
 _SHINGLE, _BANDS = 5, 12

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from empcurate.curate.diversity import grams, words
+from empcurate.curate.diversity import grams
 from empcurate.curate.personal import mask
 from empcurate.errors import InputError
 from empcurate.sources.describe import kind_of
-from empcurate.sources.dialogues import read_dialogues
+from empcurate.sources.layouts.dialogues import read_dialogues
+from empcurate.sources.layouts.statements import read_statements
 from empcurate.sources.records import Broken, Source, Statement
+from empcurate.sources.sentences import words
 from empcurate.sources.settings import DialogueOptions
-from empcurate.sources.statements import read_statements
 
 RUN = 13  # words in a row that two texts do not share by chance
 SHORTEST_TURN = 8  # of a seeker, that counts by itself
@@ -28,8 +29,8 @@ class HeldOut:
         self._turns: dict[int, str] = {}
         for location in locations:
             for origin, texts, shortest in _records(location, text_column):
-                for form in {tuple(texts), tuple(map(mask, texts))}:
-                    turns = [tuple(words(text)) for text in form]
+                for version in {tuple(texts), tuple(map(mask, texts))}:
+                    turns = [tuple(words(text)) for text in version]
                     alone = (t for t, least in zip(turns, shortest, strict=True) if len(t) >= least)
                     self._origins |= {hash(run): origin for run in (*_runs(turns), *alone)}
                     self._turns |= {hash(turn): origin for turn in turns if turn}

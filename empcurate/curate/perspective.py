@@ -12,8 +12,8 @@ import numpy as np
 
 from empcurate.curate.settings import TOXICITY_MODEL
 from empcurate.errors import InputError, RunStopped, missing_extra
-from empcurate.models.encoder import Floats
-from empcurate.models.limits import Rate
+from empcurate.inference.encoder import Floats
+from empcurate.llm.limits import Rate
 from empcurate.store.manifest import ModelUse
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
-from empcurate.settings import option, settings
+from empcurate.settings import Tag, option, settings
 
 TOXICITY_MODEL = "unitary/unbiased-toxic-roberta"
 MAX_TOXICITY = 0.2
@@ -12,9 +12,9 @@ MAX_TOXICITY = 0.2
 @settings
 class ToxicityOptions:
     _: KW_ONLY
-    preset: Annotated[Literal["default", "small"], option("small: models that suit a laptop.")] = (
-        "default"
-    )
+    preset: Annotated[
+        Literal["default", "small"], option("small: models that suit a laptop."), Tag.PUBLIC
+    ] = "default"
     toxicity: Annotated[
         str | None,
         option(

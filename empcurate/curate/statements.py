@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from empcurate.curate.duplicates import text_id
+from empcurate.sources.layouts.statements import read_statements
 from empcurate.sources.records import Broken, Source, Statement
 from empcurate.sources.scratch import first_seen
-from empcurate.sources.statements import read_statements
 from empcurate.store.rejects import Reject
 from empcurate.store.step import Step
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from empcurate.models.encoder import Floats
+from empcurate.inference.encoder import Floats
 
 _MOST_CENTRES = 3000  # candidates; comparing more with each other would take quadratic time
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from empcurate.curate.settings import MAX_TOXICITY, TOXICITY_MODEL, ToxicityOptions
 from empcurate.errors import InputError, missing_extra
-from empcurate.models.encoder import Classifier, Floats
-from empcurate.models.weights import LoadsLate, Weights, default_weights
+from empcurate.inference.encoder import Classifier, Floats
+from empcurate.inference.weights import LoadsLate, Weights, default_weights
 from empcurate.store.ids import digest
 from empcurate.store.manifest import ModelUse
 

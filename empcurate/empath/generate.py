@@ -5,24 +5,24 @@ import re
 from pathlib import Path
 from typing import Annotated
 
+from ftfy.fixes import fix_surrogates
 from pydantic import AfterValidator, BaseModel
 
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.empath.commands import GenerateSettings
 from empcurate.empath.corpus import Corpus
 from empcurate.empath.seeds import CANDIDATES, Seed, load_seeds
-from empcurate.empath.settings import GenerateSettings
 from empcurate.empath.tables import NOTE, level_figures, write_statements
-from empcurate.models.parsing import without_thinking
-from empcurate.models.prompts import load_prompt
-from empcurate.models.request import Request, Unanswered
-from empcurate.models.runner import Pass, Runner
-from empcurate.sources.toml import read_toml
+from empcurate.llm.parsing import without_thinking
+from empcurate.llm.prompts import load_prompt
+from empcurate.llm.request import Request, Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.sources.formats.toml import read_toml
 from empcurate.store.ids import digest, draw
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
 
-PER_CALL = 25  # a local model writes one
 DRY_AFTER = 20  # calls, over which the share of new statements is taken
 _LONGEST_LIST = 1000
 _FOLDER = Path(__file__).parent
@@ -31,7 +31,7 @@ _LIST_MARK = re.compile(r"^(\d+[.)]|[-*•])\s+")
 
 def _tidy(statements: list[str]) -> list[str]:
     texts = (_LIST_MARK.sub("", without_thinking(text)).strip('"“” ') for text in statements)
-    return [text.encode(errors="replace").decode() for text in texts if text][:_LONGEST_LIST]
+    return [fix_surrogates(text) for text in texts if text][:_LONGEST_LIST]
 
 
 class Statements(BaseModel):
@@ -56,11 +56,10 @@ def generate(settings: GenerateSettings) -> Result:
         teacher = runner.model("teacher", settings.teacher)
         step.record.models += [toxicity.scorer.use] if toxicity else []
         corpus = Corpus(step, settings.max_characters, toxicity)
-        per_call = 1 if teacher.is_local else PER_CALL
+        per_call = teacher.backend.longest_list
         tally = _Tally(settings, per_call)
-        answers: dict[int, list[str] | Reject] = {}
 
-        async def ask(_: int, call: int) -> None:
+        async def ask(call: int) -> list[str] | Reject:
             situation, emotion = pairs[call % len(pairs)]
             values = {"situation": situation, "emotion": emotion, "count": str(per_call)}
             values["angle"] = topics["angles"][(call + call // len(pairs)) % len(topics["angles"])]
@@ -70,20 +69,19 @@ def generate(settings: GenerateSettings) -> Result:
                 prompt, values, Statements, settings.temperature, sample, typical=typical
             )
             try:
-                answers[call] = (await teacher.ask(request)).value.statements
+                return (await teacher.ask(request)).value.statements
             except Unanswered as failure:
-                answers[call] = failure.as_reject(f"call_{call}", "generate")
+                return failure.as_reject(f"call_{call}", "generate")
 
         while calls := tally.next_calls():
-            runner.run(Pass("Statements", teacher, calls, len(calls), ask))
+            answers = runner.map("Statements", teacher, ask, calls)
             if settings.dry_run:
                 return runner.estimate()
-            for reject in tally.add(corpus, [answers.pop(call) for call in calls]):
-                step.reject(reject)
+            step.reject(*tally.add(corpus, list(answers.values())))
         for table in ("kept", "dropped"):
-            corpus.bench.run(f"DELETE FROM {table} WHERE place >= {tally.candidates}")
-        write_statements(step, corpus.bench)
-        levels = [level_figures(corpus.bench, 0, tally.candidates)]
+            corpus.db.run(f"DELETE FROM {table} WHERE row_index >= {tally.candidates}")
+        write_statements(step, corpus.db)
+        levels = [level_figures(corpus.db, 0, tally.candidates)]
         return runner.finish({"stopped": tally.stopped, "statements": tally.kept, "levels": levels})
 
 
@@ -108,10 +106,10 @@ class _Tally:
 
     def add(self, corpus: Corpus, lists: list[list[str] | Reject]) -> list[Reject]:
         texts = [text for answer in lists if isinstance(answer, list) for text in answer]
-        load_seeds(corpus.bench, map(Seed, texts), self._settings, self.candidates)
+        load_seeds(corpus.db, map(Seed, texts), self._settings, self.candidates)
         corpus.add(0, CANDIDATES)
-        query = f"SELECT place FROM kept WHERE place >= {self.candidates}"
-        clean = {place for (place,) in corpus.bench.run(query)}
+        query = f"SELECT row_index FROM kept WHERE row_index >= {self.candidates}"
+        clean = {index for (index,) in corpus.db.run(query)}
         rejects = [answer for answer in lists if isinstance(answer, Reject)]
         for answer in lists:
             before, size = self.kept, len(answer) if isinstance(answer, list) else 0

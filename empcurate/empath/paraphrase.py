@@ -9,6 +9,7 @@ from empcurate.curate.duplicates import text_id
 from empcurate.curate.meaning import Entailment, Similarity
 from empcurate.curate.reversals import Reversals
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.empath.commands import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
 from empcurate.empath.corpus import Corpus, Filter
 from empcurate.empath.estimate import estimate
 from empcurate.empath.seeds import (
@@ -18,11 +19,10 @@ from empcurate.empath.seeds import (
     keep_earlier_roots,
     load_seeds,
 )
-from empcurate.empath.settings import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
 from empcurate.empath.tables import NOTE, level_figures, write_statements
 from empcurate.errors import InputError
-from empcurate.models.paraphraser import Paraphraser
-from empcurate.models.weights import Weights, default_weights
+from empcurate.inference.paraphraser import Paraphraser
+from empcurate.inference.weights import Weights, default_weights
 from empcurate.store.ids import digest
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
@@ -47,24 +47,25 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
         step.record.models = cascade.models
         step.record.notes = [NOTE, toxicity_note(cascade.toxicity)]
         corpus = Corpus(step, settings.max_characters, cascade.toxicity, settings.dry_run)
-        seeds = load_seeds(corpus.bench, source.read(step), settings)
+        seeds = load_seeds(corpus.db, source.read(step), settings)
         if settings.dry_run:
             return Result(step.folder, estimate(corpus, cascade.grow, seeds, settings.levels))
 
         corpus.add(0, CANDIDATES)
-        corpus.bench.run(
-            """INSERT INTO dropped SELECT 0, place, id, 'duplicate', to_json(struct_pack(text))
-               FROM seeds ANTI JOIN (SELECT place FROM kept UNION ALL SELECT place FROM dropped)
-               USING (place)"""
+        corpus.db.run(
+            """INSERT INTO dropped SELECT 0, row_index, id, 'duplicate', to_json(struct_pack(text))
+               FROM seeds
+               ANTI JOIN (SELECT row_index FROM kept UNION ALL SELECT row_index FROM dropped)
+               USING (row_index)"""
         )
-        levels = [level_figures(corpus.bench, 0, seeds)]
+        levels = [level_figures(corpus.db, 0, seeds)]
         if source.in_place and levels[0]["dropped"]:
             raise InputError(NOT_IN_PLACE)
         for level in range(1, settings.levels + 1):
             log.info("Level %d, from %s statements.", level, f"{levels[-1]['kept']:,}")
             levels.append(cascade.grow(corpus, level))
-        keep_earlier_roots(corpus.bench)
-        write_statements(step, corpus.bench, first_level=1 if source.in_place else 0)
+        keep_earlier_roots(corpus.db)
+        write_statements(step, corpus.db, first_level=1 if source.in_place else 0)
         return step.finish({"levels": levels}, computed=dict(corpus.chunks.computed))
 
 
@@ -119,13 +120,14 @@ class Cascade:
 
     def grow(self, corpus: Corpus, level: int) -> dict[str, Any]:
         """Paraphrase what the level before kept, and clean the variants."""
-        bench, count = corpus.bench, self._counts[level > 1]
-        bench.run(
+        db, count = corpus.db, self._counts[level > 1]
+        db.run(
             f"""CREATE OR REPLACE TABLE parents AS SELECT id, text, root_id, split,
-                row_number() OVER (ORDER BY place) AS number FROM kept WHERE level = {level - 1}"""
+                row_number() OVER (ORDER BY row_index) AS number
+                FROM kept WHERE level = {level - 1}"""
         )
         grown = corpus.chunks.attach(Variants(self._paraphraser, count), "FROM parents")
-        [(candidates, whole, too_long)] = bench.run(
+        [(candidates, whole, too_long)] = db.run(
             f"""SELECT coalesce(sum(len(variants)), 0), coalesce(sum(list_count(variants)), 0),
                 count(*) FILTER (variants IS NULL) FROM ({grown})"""
         )
@@ -137,15 +139,15 @@ class Cascade:
             )
         corpus.add(
             level,
-            f"""SELECT number * {count} + rank AS place, variant.id AS id, variant.text AS text,
+            f"""SELECT number * {count} + rank AS row_index, variant.id AS id, variant.text AS text,
                        parent_id, root_id, rank, split
                 FROM (SELECT number, id AS parent_id, root_id, split, unnest(variants) AS variant,
                              generate_subscripts(variants, 1) AS rank FROM ({grown}))
                 WHERE variant IS NOT NULL""",
             self._meaning,
         )
-        figures = level_figures(bench, level, candidates, cut_off=candidates - whole)
-        return {**figures, "parents": bench.count("FROM parents"), "parents_too_long": too_long}
+        figures = level_figures(db, level, candidates, cut_off=candidates - whole)
+        return {**figures, "parents": db.count("FROM parents"), "parents_too_long": too_long}
 
 
 def _below(score: str, floor: float, reason: str) -> str:

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from empcurate.curate.duplicates import text_id
-from empcurate.empath.settings import ParaphraseSettings
+from empcurate.empath.commands import ParaphraseSettings
 from empcurate.errors import InputError
 from empcurate.settings import SampleOptions
+from empcurate.sources.layouts.statements import read_statements
 from empcurate.sources.records import Broken, Statement
-from empcurate.sources.statements import read_statements
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.ids import sample_of, split_of
+from empcurate.store.scratch import ScratchDatabase
 from empcurate.store.step import Step
-from empcurate.store.workbench import Workbench
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,10 @@ NOT_IN_PLACE = (
     "they are (not verified, limited, split anew or filtered more strictly); set another `out`."
 )
 _SEEDS = pa.schema(
-    [("place", pa.int64()), *((n, pa.string()) for n in ("id", "text", "split", "earlier_root"))]
+    [
+        ("row_index", pa.int64()),
+        *((n, pa.string()) for n in ("id", "text", "split", "earlier_root")),
+    ]
 )
 CANDIDATES = "SELECT * EXCLUDE (earlier_root), NULL::TEXT AS parent_id, id AS root_id FROM seeds"
 
@@ -39,28 +42,28 @@ class Seed(NamedTuple):
 
 
 def load_seeds(
-    bench: Workbench, seeds: Iterable[Seed], options: SampleOptions, start: int = 0
+    db: ScratchDatabase, seeds: Iterable[Seed], options: SampleOptions, start: int = 0
 ) -> int:
     """Fill table `seeds`, numbered from `start`, and return how many there are."""
-    bench.run("DROP TABLE IF EXISTS seeds")
-    bench.insert("seeds", _SEEDS.empty_table())
+    db.run("DROP TABLE IF EXISTS seeds")
+    db.insert("seeds", _SEEDS.empty_table())
     numbered = enumerate(seeds, start)
     while batch := list(islice(numbered, 50_000)):
         rows = []
-        for place, (text, split, root_id) in batch:
+        for index, (text, split, root_id) in batch:
             key = text_id(text)
             split = split or split_of(root_id or key, options.holdout, options.seed)
-            row = {"place": place, "id": key, "text": " ".join(text.split()), "split": split}
+            row = {"row_index": index, "id": key, "text": " ".join(text.split()), "split": split}
             rows.append({**row, "earlier_root": None if root_id == key else root_id})
-        bench.insert("seeds", pa.Table.from_pylist(rows, _SEEDS))
-    return bench.count("FROM seeds")
+        db.insert("seeds", pa.Table.from_pylist(rows, _SEEDS))
+    return db.count("FROM seeds")
 
 
-def keep_earlier_roots(bench: Workbench) -> None:
+def keep_earlier_roots(db: ScratchDatabase) -> None:
     """Give each row its seed's own root, if it had one, so that any later split keeps families."""
-    bench.run(
+    db.run(
         """UPDATE kept SET root_id = earlier_root
-           FROM (SELECT id, arg_min(earlier_root, place) AS earlier_root FROM seeds
+           FROM (SELECT id, arg_min(earlier_root, row_index) AS earlier_root FROM seeds
                  WHERE earlier_root IS NOT NULL GROUP BY id) AS earlier
            WHERE kept.root_id = earlier.id"""
     )

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from empcurate.commands import STEPS, Command
+from empcurate.commands import COMMANDS, Command
 from empcurate.errors import InputError
-from empcurate.pipeline.settings import RunSettings
-from empcurate.settings import one_of
-from empcurate.sources.cells import normal_name
-from empcurate.sources.toml import read_toml
+from empcurate.pipeline.commands import RunSettings
+from empcurate.pipeline.plugins import load_commands
+from empcurate.settings import Tag, one_of, tagged
+from empcurate.sources.formats.cells import normal_name
+from empcurate.sources.formats.toml import read_toml
 from empcurate.store.home import shipped
 
 Table = dict[str, Any]
-MODEL_SETTINGS = ("teacher", "judge", "student", "rival", "profiler")
-INPUT_SETTINGS = ("dataset", "statements")
 _OF_THE_RUN = ("budget", "dry_run")
 
 
@@ -24,8 +23,15 @@ class RecipeStep:
     name: str
     command: Command[..., Any]
     settings: Any
-    source: Path | None  # the folder that it reads, if an earlier step writes that
+    sources: list[Path]  # the folders that it reads and earlier steps write
     folder: Path
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files or folders whose rows it goes through."""
+        names = tagged(self.command.settings, Tag.FOLDER, Tag.SEVERAL)
+        values = (getattr(self.settings, name) for name in names)
+        return [each for value in values for each in ([value] if isinstance(value, str) else value)]
 
 
 def load_recipe(run: RunSettings) -> list[RecipeStep]:
@@ -43,11 +49,13 @@ def load_recipe(run: RunSettings) -> list[RecipeStep]:
     endpoints = {
         name: _normal(e) if isinstance(e, dict) else {"model": e} for name, e in endpoints.items()
     }
+    load_commands()
+    usable = [name for name, command in COMMANDS.items() if command.in_recipes]
     steps: dict[str, Table] = {}
     for number, step in enumerate(map(_normal, listed), 1):
         if not (command := normal_name(str(step.get("command", "")).lower())):
-            raise InputError(f"Step {number} has no command; give it one of {', '.join(STEPS)}.")
-        step["command"] = one_of(command, STEPS, "There is no command")
+            raise InputError(f"Step {number} has no command; give it one of {', '.join(usable)}.")
+        step["command"] = one_of(command, usable, "There is no command")
         name = normal_name(str(step.pop("name", step["command"])))
         if steps.setdefault(name, step) is not step:
             raise InputError(f"Two steps are called '{name}'; give one a `name`.")
@@ -75,7 +83,7 @@ def _normal(table: Table) -> Table:
 
 
 def _fields(step: Table) -> Table:
-    fields: Table = STEPS[step["command"]].settings.__pydantic_fields__
+    fields: Table = COMMANDS[step["command"]].settings.__pydantic_fields__
     return fields
 
 
@@ -112,30 +120,44 @@ def _build(
     name: str, step: Table, endpoints: dict[str, Table], root: Path, earlier: list[RecipeStep]
 ) -> RecipeStep:
     fields = _fields(step)
-    command = STEPS[step.pop("command")]
+    command = COMMANDS[step.pop("command")]
     values = {key: value for key, value in step.items() if value != ""}  # "" leaves a setting unset
     for key in values.keys() & _OF_THE_RUN:
         raise InputError(f"'{key}' covers the whole run; give it as --{key.replace('_', '-')}.")
-    for key in values.keys() & fields.keys() & {*MODEL_SETTINGS}:
+    for key in values.keys() & {*tagged(command.settings, Tag.CHAT_MODEL)}:
         named = values[key]
         is_list = isinstance(named, list)
         values[key] = [_model(m, endpoints) for m in named] if is_list else _model(named, endpoints)
     if "wait" in fields:
         values.setdefault("wait", False)
 
+    sources: list[Path] = []
+
+    def resolved(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(resolved, value))
+        if not (isinstance(value, str) and value.startswith("step:")):
+            return value
+        folders = {each.name: each.folder for each in earlier}
+        sources.append(
+            folders[one_of(normal_name(value[5:]), folders, "No earlier step is called")]
+        )
+        return sources[-1]
+
+    values = {key: resolved(value) for key, value in values.items()}
     # A step that names no input reads the folder of the step before, and stays in it.
-    key = next((key for key in INPUT_SETTINGS if key in fields), "")
-    source, folder = None, root
+    key, folder = next(iter(tagged(command.settings, Tag.FOLDER)), ""), root
     if key and key not in values:
-        source = earlier[-1].folder if earlier else None
-        folder = values[key] = source or root
+        folder = values[key] = resolved(f"step:{earlier[-1].name}") if earlier else root
     elif key and "out" not in fields:
         folder = Path(str(values[key])).expanduser()
     if "out" in fields:
-        values["out"] = root / str(values["out"]) if "out" in values else folder
-        if command.__name__ != "export":  # whose `out` is no dataset folder
-            folder = values["out"]
-    return RecipeStep(name, command, command.settings(**values), source, folder)
+        own = values.get(
+            "out", name if command.copies and sources else None
+        )  # a copy needs its own
+        values["out"] = folder if own is None else root / str(own)
+        folder = values["out"] if command.writes or command.copies else folder
+    return RecipeStep(name, command, command.settings(**values), sources, folder)
 
 
 def _model(name: object, endpoints: dict[str, Table]) -> object:

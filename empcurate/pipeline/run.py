@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from empcurate.errors import EmpcurateError
-from empcurate.models.budget import spent_in
+from empcurate.llm.budget import spent_in
 from empcurate.pipeline.checks import check_recipe
+from empcurate.pipeline.commands import RunSettings
 from empcurate.pipeline.estimate import estimates
 from empcurate.pipeline.recipe import RecipeStep, load_recipe
-from empcurate.pipeline.settings import RunSettings
 from empcurate.store.manifest import Usage
 from empcurate.store.result import Result
 from empcurate.store.step import SPEND
+from empcurate.summaries import Lines, Summary, estimate, summarise, usage
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def run(settings: RunSettings) -> Result:
     dry = {"dry_run": True} if settings.dry_run else {}
     summaries = list(estimates(steps) if settings.dry_run else _run(steps, settings.budget))
     results = {
-        step.name: {"command": step.command.__name__, "folder": str(step.folder), **dry, **summary}
+        step.name: {"command": step.command.name, "folder": str(step.folder), **dry, **summary}
         for step, summary in zip(steps, summaries, strict=True)
     }
     used = sum(map(Usage.model_validate, summaries), Usage())
@@ -45,3 +46,19 @@ def _run(steps: list[RecipeStep], budget: float | None) -> Iterator[dict[str, An
             yield step.command(own).summary
         except EmpcurateError as error:
             raise type(error)(f"Step '{step.name}': {error}") from None
+
+
+def summary(said: Summary) -> Lines:
+    for name, step in said["steps"].items():
+        yield f"{name}:"
+        if said.get("dry_run") and "levels" not in step:
+            nothing = (
+                "  no estimate until its input exists" if step.get("unknown") else "  no calls"
+            )
+            yield f"  about {usage(step)}" if step.get("calls") else nothing
+        else:
+            yield from (f"  {line}" for line in summarise(step["command"], step))
+    if said.get("dry_run"):
+        yield from estimate(said)
+    elif said["calls"] or said["cached"]:
+        yield f"All steps, in this run: {usage(said)}"

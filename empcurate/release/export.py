@@ -1,76 +1,25 @@
-"""`export`: a table in the form that a trainer or a spreadsheet reads."""
+"""`export`: a table in the format that a trainer or a spreadsheet reads."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
-from empcurate.release.settings import ExportSettings
-from empcurate.sources.files import File, checksum
+from empcurate.release.commands import ExportSettings
+from empcurate.sources.formats.files import File, checksum
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
 from empcurate.store.manifest import MANIFEST
 from empcurate.store.result import Result
 from empcurate.store.sheets import ENCODING, write_sheet
-from empcurate.stride import reward
-from empcurate.stride.tables import student_prompt
+from empcurate.summaries import Lines, Summary
+from empcurate.tables import Row, declared
 
-Row = dict[str, Any]
-_SPEAKERS = {"user": "human", "assistant": "gpt"}
-
-
-def _pick(*names: str) -> Callable[[Row], Row]:
-    return lambda row: {name: row[name] for name in names}
-
-
-def _turns(messages: list[Row]) -> list[Row]:
-    return [{"from": _SPEAKERS[m["role"]], "value": m["content"]} for m in messages]
-
-
-def _sharegpt(row: Row) -> Row:
-    """A prompt is a system text and one user turn, so the roles alternate from `human`."""
-    system, *asked = row["prompt"]
-    sides: Row = {side: _turns(row[side])[0] for side in ("chosen", "rejected") if side in row}
-    turns = _turns(asked + row.get("completion", []))
-    return {"system": system["content"], "conversations": turns, **sides}
-
-
-def _openai_chat(row: Row) -> Row:
-    return {"messages": row["prompt"] + row["completion"]}
-
-
-def _openai_preference(row: Row) -> Row:
-    outputs = {"preferred_output": row["chosen"], "non_preferred_output": row["rejected"]}
-    return {"input": {"messages": row["prompt"]}, **outputs}
-
-
-def _verl(row: Row) -> Row:
-    truth = json.dumps({"emotion": row["emotion"], "strategy": row["strategies"][0]})
-    return {
-        "data_source": "empcurate/stride-ed",
-        "prompt": student_prompt(row["context"], thinking=True),  # the reward needs the thinking
-        "reward_model": {"style": "rule", "ground_truth": truth},
-        "extra_info": {"id": row["id"]},
-    }
-
-
-_CHAT = {"trl": _pick("prompt", "completion"), "sharegpt": _sharegpt, "openai": _openai_chat}
-_STRIDE = {**_CHAT, "trl": _pick("prompt", "completion", "emotion", "strategies"), "verl": _verl}
-_SHAPES: dict[str, dict[str, Callable[[Row], Row]]] = {
-    "sft": _CHAT,
-    "dpo": {**_CHAT, "trl": _pick("prompt", "chosen", "rejected"), "openai": _openai_preference},
-    "statements": {"trl": _pick("text")},
-    "verified": {"trl": _pick("text")},
-    "annotations": {"verl": _verl},
-    "selected": _STRIDE,
-    "mix": _STRIDE,
-}
 _SUFFIXES = {"verl": [".parquet"], "csv": [".csv"], "openai": [".jsonl"]}
 
 
@@ -79,7 +28,7 @@ def check(settings: ExportSettings) -> None:
 
 
 def _shape(settings: ExportSettings) -> Callable[[Row], Row]:
-    shapes: dict[str, Callable[[Row], Row]] = {**_SHAPES.get(settings.table, {}), "csv": dict}
+    shapes: dict[str, Callable[[Row], Row]] = {**declared(settings.table).exports, "csv": dict}
     if settings.format not in shapes:
         raise InputError(
             f"Table '{settings.table}' does not fit {settings.format}; it fits {', '.join(shapes)}."
@@ -101,11 +50,11 @@ def export(settings: ExportSettings) -> Result:
             _write(draft, path.suffix.lower(), map(shape, folder.rows(table, split)))
     files = list(paths.values())
     if kind == "sharegpt":
-        files.append(_register(table, paths))
-    if kind == "verl":
-        files.append(files[0].with_name("stride_reward.py"))
+        files.append(_register("chosen" in shape(next(folder.rows(table))), paths))
+    if beside := declared(table).beside.get(kind):
+        files.append(files[0].with_name(beside[0]))
         with replacing(files[-1]) as draft:
-            draft.write_bytes(Path(reward.__file__).read_bytes())
+            draft.write_bytes(beside[1].read_bytes())
     return Result(folder.path, {"rows": folder.count(table), "files": list(map(str, files))})
 
 
@@ -142,7 +91,7 @@ def _write(path: Path, suffix: str, rows: Iterator[Row]) -> None:
             head = next(rows)
             write_sheet(file, list(head), (_cells(row.values()) for row in chain([head], rows)))
             return
-        lines = (json.dumps(row, ensure_ascii=False) for row in rows)
+        lines = (json.dumps(row, ensure_ascii=False, default=str) for row in rows)
         if suffix == ".jsonl":
             file.writelines(f"{line}\n" for line in lines)
         else:
@@ -151,10 +100,13 @@ def _write(path: Path, suffix: str, rows: Iterator[Row]) -> None:
 
 
 def _cells(values: Iterable[object]) -> list[object]:
-    return [json.dumps(v, ensure_ascii=False) if isinstance(v, list | dict) else v for v in values]
+    return [
+        json.dumps(v, ensure_ascii=False, default=str) if isinstance(v, list | dict) else v
+        for v in values
+    ]
 
 
-def _register(table: str, paths: dict[str, Path]) -> Path:
+def _register(is_pairs: bool, paths: dict[str, Path]) -> Path:
     """Add the files to LLaMA-Factory's dataset_info.json, keeping the entries that it has."""
     path = next(iter(paths.values())).with_name("dataset_info.json")
     try:
@@ -162,7 +114,7 @@ def _register(table: str, paths: dict[str, Path]) -> Path:
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not a JSON object; correct or remove it.") from error
     columns = {"messages": "conversations", "system": "system"}
-    ranking = {"ranking": True} if table == "dpo" else {}
+    ranking = {"ranking": True} if is_pairs else {}
     columns |= {"chosen": "chosen", "rejected": "rejected"} if ranking else {}
     for file in paths.values():
         info[file.stem] = {
@@ -174,3 +126,8 @@ def _register(table: str, paths: dict[str, Path]) -> Path:
     with replacing(path) as draft:
         draft.write_text(json.dumps(info, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     return path
+
+
+def summary(said: Summary) -> Lines:
+    yield from (f"Warning: {warning}" for warning in said.get("warnings", []))
+    yield from (f"Wrote {file}" for file in said["files"])

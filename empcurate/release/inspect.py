@@ -4,10 +4,11 @@ from itertools import islice
 from typing import Any
 
 from empcurate.errors import InputError
+from empcurate.release.commands import InspectSettings
 from empcurate.sources.describe import describe
-from empcurate.sources.settings import InspectSettings
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.result import Result
+from empcurate.summaries import Lines, Summary, field
 
 
 def inspect(settings: InspectSettings) -> Result:
@@ -27,7 +28,7 @@ def _describe_folder(folder: Folder, settings: InspectSettings) -> dict[str, Any
         "format": "empcurate",
         "format_version": manifest.format_version,
         "tables": tables,
-        **({"statements": tables["statements"]} if "statements" in tables else {}),
+        **({"statements": tables["statements"]} if "statements" in tables else {}),  # as for a file
         "steps": {
             name: step.model_dump(include={"counts", "usage", "stale"})
             for name, step in manifest.steps.items()
@@ -35,3 +36,17 @@ def _describe_folder(folder: Folder, settings: InspectSettings) -> dict[str, Any
         "table": table,
         "rows": list(islice(folder.rows(table), settings.rows)),
     }
+
+
+def summary(said: Summary) -> Lines:
+    for name, value in said.items():
+        if name == "steps":
+            steps = (step + " (stale)" * entry["stale"] for step, entry in value.items())
+            yield f"steps: {', '.join(steps)}"
+        elif name not in ("rows", "folder") and (value or name in ("examples", "broken")):
+            yield from field(name.replace("_", " "), value, "")
+    for number, row in enumerate(said["rows"], 1):
+        yield f"\nRow {number}"
+        for name, value in row.items():
+            if value is not None:
+                yield from field(name, value, "  ")

@@ -1,14 +1,15 @@
 """Plots as inline SVG."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
-from cycler import cycler
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+
+from empcurate.panels import Bars, Curves, Heatmap, Series
 
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -18,23 +19,28 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#999999",
-    "axes.prop_cycle": cycler(color=["#17665c", "#d9763f", "#6b7fb3", "#999999"]),
+    "axes.prop_cycle": "cycler(color=['#17665c', '#d9763f', '#6b7fb3', '#999999'])",
     "legend.frameon": False,
 }
-Series = Mapping[str, Mapping[Any, float]]
 
 
 @matplotlib.rc_context(_STYLE)
-def bars(series: Series, unit: str = "rows") -> Markup:
+def draw(chart: Bars | Curves | Heatmap) -> Markup:
+    if isinstance(chart, Heatmap):
+        return _heatmap(*chart)
+    return _bars(*chart) if isinstance(chart, Bars) else _curves(*chart)
+
+
+def _bars(series: Series, unit: str) -> Markup:
     """A group of labelled bars for each key, with a bar for each series."""
     keys = list(dict.fromkeys(key for values in series.values() for key in values))
     axes = _axes(0.9 + len(keys) * (0.1 + 0.15 * len(series)))
     thickness = 0.8 / max(1, len(series))
     for number, (name, values) in enumerate(series.items()):
         widths = [values.get(key, 0) for key in keys]
-        places = [n - 0.4 + (number + 0.5) * thickness for n in range(len(keys))]
+        indices = [n - 0.4 + (number + 0.5) * thickness for n in range(len(keys))]
         labels = [f"{w:,}" if isinstance(w, int) else f"{w:.2f}" for w in widths]
-        axes.bar_label(axes.barh(places, widths, thickness, label=name), labels, padding=3)
+        axes.bar_label(axes.barh(indices, widths, thickness, label=name), labels, padding=3)
     axes.set_yticks(range(len(keys)), [str(key)[:36] for key in keys])
     axes.invert_yaxis()
     axes.margins(x=0.15, y=0.02)
@@ -44,8 +50,7 @@ def bars(series: Series, unit: str = "rows") -> Markup:
     return _svg(axes, len(series))
 
 
-@matplotlib.rc_context(_STYLE)
-def lines(series: Series, x: str, y: str) -> Markup:
+def _curves(series: Series, x: str, y: str) -> Markup:
     axes = _axes(2.8)
     for name, points in series.items():
         xs = sorted(points)
@@ -57,10 +62,7 @@ def lines(series: Series, x: str, y: str) -> Markup:
     return _svg(axes, len(series))
 
 
-@matplotlib.rc_context(_STYLE)
-def grid(
-    values: Sequence[Sequence[float]], labels: Sequence[str], x: str = "", y: str = ""
-) -> Markup:
+def _heatmap(values: Sequence[Sequence[float]], labels: Sequence[str], x: str, y: str) -> Markup:
     axes = _axes(2.2 + 0.25 * len(labels))
     most = max(map(max, values))
     axes.pcolormesh(values, cmap="BuGn", vmin=0, vmax=most * 1.8)

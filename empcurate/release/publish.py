@@ -9,39 +9,24 @@ from typing import Any
 
 import pyarrow as pa
 
+from empcurate.commands import COMMANDS, writers_of
 from empcurate.errors import InputError, RunStopped
-from empcurate.models.request import FAULTS
-from empcurate.release.settings import PublishSettings
-from empcurate.release.texts import training_tables
+from empcurate.llm.request import FAULTS
+from empcurate.release.commands import PublishSettings
+from empcurate.settings import Tag, tagged
 from empcurate.store.card import render_card
 from empcurate.store.commit import locked
 from empcurate.store.files import disk_errors_explained
 from empcurate.store.folder import Folder
-from empcurate.store.manifest import CARD, MANIFEST, Manifest
+from empcurate.store.manifest import CARD, MANIFEST, Manifest, StepRecord
 from empcurate.store.result import Result
 from empcurate.store.shards import REJECTS, TableWriter
-from empcurate.store.tables import TABLES
+from empcurate.summaries import Lines, Summary
+from empcurate.tables import used_to
 
 log = logging.getLogger(__name__)
 
-# Any other setting that is text may hold a path or an address.
-_SAFE_TEXTS = {
-    "format",
-    "pairing",
-    "retriever",
-    "baseline",
-    "rival_baseline",
-    "preset",
-    "backend",
-    "sampling",
-    "task",
-    "template",
-    "table",
-    "category",
-    "title_word",
-}
-_OF_THE_RUN = {"budget", "concurrency", "rpm", "tpm", "timeout", "port", "dry_run", "wait"}
-_OUR_SHARD = re.compile(rf"({'|'.join(TABLES)})/(train|test)(-[a-z0-9-]+)?-\d{{5}}\.parquet")
+_SHARD = re.compile(r"(\w+)/(train|test)(-[a-z0-9-]+)?-\d{5}\.parquet")
 
 
 def check(settings: PublishSettings) -> None:
@@ -80,15 +65,11 @@ def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -
             log.warning("`%s` is stale, so it is left out; run it again to include it.", name)
             del manifest.steps[name]
     for name, step in manifest.steps.items():
-        step.settings = {
-            key: value
-            for key, value in step.settings.items()
-            if key in _SAFE_TEXTS or (isinstance(value, int | float) and key not in _OF_THE_RUN)
-        }
+        step.settings = _public_settings(step)
         rejects = step.tables.pop("rejects", [])
         for table in step.tables:
             schema = folder.schema(table)  # finds a missing shard before any request
-            if schema is None and table in training_tables(manifest):
+            if schema is None and table in used_to("train", manifest.table_names()):
                 log.warning("Table '%s' is empty; `empcurate report` shows why.", table)
         if settings.rejects:
             writer = TableWriter(scratch, "rejects", REJECTS, f"-{name}")
@@ -98,6 +79,21 @@ def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -
                         writer.add_batch(_without_server_errors(pa.Table.from_batches([batch])))
             step.tables["rejects"] = writer.close()
     return manifest
+
+
+def _public_settings(step: StepRecord) -> dict[str, Any]:
+    """A text may hold a path or an address, so it is left out unless it is declared safe."""
+    if not (command := COMMANDS.get(step.command)):
+        return {}
+    numbers = {key for key, value in step.settings.items() if isinstance(value, int | float)}
+    safe = numbers - {*tagged(command.settings, Tag.PRIVATE)}
+    safe.update(tagged(command.settings, Tag.CARD, Tag.PUBLIC))
+    return {key: value for key, value in step.settings.items() if key in safe}
+
+
+def _is_our_shard(path: str) -> bool:
+    shard = _SHARD.fullmatch(path)
+    return shard is not None and (shard[1] == "rejects" or bool(writers_of(shard[1])))
 
 
 def _without_server_errors(rejects: pa.Table) -> pa.Table:
@@ -168,7 +164,7 @@ def _commit(
             raise InputError(f"{path} has changed since it was written; run its step again.")
         if not _is_there(there.get(name), path, sha256):
             adds.append(add)
-    stale = [name for name in there if _OUR_SHARD.fullmatch(name) and name not in files]
+    stale = [name for name in there if _is_our_shard(name) and name not in files]
     for add in adds:
         api.preupload_lfs_files(**repo, additions=[add])
     commit = None
@@ -195,3 +191,13 @@ def _is_there(entry: Any, path: Path, sha256: str) -> bool:
         return bool(entry.lfs.sha256 == sha256)
     data = path.read_bytes()
     return bool(entry.blob_id == hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest())
+
+
+def summary(said: Summary) -> Lines:
+    if said.get("dry_run"):
+        yield f"Dry run: these files would go to {said['repo']}."
+        yield from (f"{size:14,}  {name}" for name, size in said["files"].items())
+        return
+    where = f"{said['repo']} ({'private' if said['private'] else 'public'})"
+    changes = f"{len(said['sent'])} file(s) sent and {len(said['deleted'])} deleted"
+    yield f"Published to {where}: {changes}." if said["commit"] else f"{where} is up to date."

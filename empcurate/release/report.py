@@ -8,37 +8,37 @@ from typing import Any
 
 import jinja2
 
-from empcurate.care.forms import decision_of, document_of, response_of
-from empcurate.curate.diversity import SAMPLE, distinct, words
-from empcurate.release import panels
-from empcurate.release.panels import Panel
-from empcurate.release.plots import bars, lines
-from empcurate.release.settings import ReportSettings
-from empcurate.release.texts import exchange_of, training_tables
+from empcurate.commands import COMMANDS
+from empcurate.curate.diversity import SAMPLE, distinct
+from empcurate.panels import Bars, Curves, Panel
+from empcurate.release.commands import ReportSettings
+from empcurate.release.plots import draw
+from empcurate.sources.sentences import words
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
 from empcurate.store.manifest import StepRecord
 from empcurate.store.result import Result
-from empcurate.store.workbench import Workbench, open_workbench
+from empcurate.store.scratch import ScratchDatabase, open_scratch
+from empcurate.tables import Row, Table, declared, used_to
 
 ROWS = 8
-_SHOWN = ("level", "label_source", "decision", "trace", "emotion", "summary", "strategies", "score")
+_NOT_SHOWN = "id", "split", "row_index"
 
 
 def report(settings: ReportSettings) -> Result:
     folder = Folder(settings.dataset)
     manifest = folder.manifest
-    with tempfile.TemporaryDirectory() as scratch, open_workbench(Path(scratch)) as bench:
+    with tempfile.TemporaryDirectory() as scratch, open_scratch(Path(scratch)) as db:
         for name in manifest.table_names():
             if schema := folder.schema(name):
-                bench.view(name, folder.path, folder.shards(name), schema)
-        steps = {
-            name: (step, [*_step_panels(bench, step)]) for name, step in manifest.steps.items()
-        }
-        names = [name for name in training_tables(manifest) if folder.count(name)]
-        tables = {name: _texts(bench, name, folder.count(name)) for name in names}
+                db.view(name, folder.path, folder.shards(name), schema)
+        steps = {name: (step, [*_step_panels(db, step)]) for name, step in manifest.steps.items()}
+        names = [name for name in used_to("train", manifest.table_names()) if folder.count(name)]
+        tables = {name: _texts(db, declared(name), folder.count(name)) for name in names}
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    page = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
+    environment = jinja2.Environment(loader=loader, autoescape=True)
+    environment.filters["draw"] = draw
+    page = environment.get_template("report.html")
     counts = {name: folder.count(name) for name in manifest.table_names()}
     html = page.render(title=folder.path.resolve().name, counts=counts, steps=steps, tables=tables)
     with replacing(folder.path / "report.html") as draft:
@@ -47,25 +47,25 @@ def report(settings: ReportSettings) -> Result:
     return Result(folder.path, {"files": [str(folder.path / "report.html")], "warnings": warnings})
 
 
-def _step_panels(bench: Workbench, step: StepRecord) -> Iterator[Panel]:
+def _step_panels(db: ScratchDatabase, step: StepRecord) -> Iterator[Panel]:
     if step.stale:
         return
-    if step.command in panels.BY_COMMAND:
-        yield from panels.BY_COMMAND[step.command](bench, step)
+    if step.command in COMMANDS:
+        yield from COMMANDS[step.command].code("panels")(db, step)
     if rejects := step.counts["rejects"]:
-        yield Panel("Reasons for rejects", bars({"": rejects}))
+        yield Panel("Reasons for rejects", Bars({"": rejects}))
 
 
-def _texts(bench: Workbench, table: str, count: int) -> dict[str, Any]:
+def _texts(db: ScratchDatabase, table: Table, count: int) -> dict[str, Any]:
     """Figures on the supporter's text, from a sample that the ids fix."""
-    places = f"SELECT place FROM {table} ORDER BY md5_number(id) LIMIT {SAMPLE}"
+    indices = f"SELECT row_index FROM {table.name} ORDER BY md5_number(id) LIMIT {SAMPLE}"
     texts: list[str] = []
     shown: list[dict[str, Any]] = []
-    for batch in bench.batches(
-        f"FROM {table} SEMI JOIN ({places}) USING (place) ORDER BY md5_number(id)", 1024
+    for batch in db.batches(
+        f"FROM {table.name} SEMI JOIN ({indices}) USING (row_index) ORDER BY md5_number(id)", 1024
     ):
         for row in batch.to_pylist():
-            turns, text = exchange_of(table, row)
+            turns, text = table.words(row)
             texts.append(text)
             if len(shown) < ROWS:
                 shown.append(_fields(table, row, turns, text))
@@ -77,22 +77,23 @@ def _texts(bench: Workbench, table: str, count: int) -> dict[str, Any]:
     note = f"{shares}, on {len(texts):,} of {count:,} rows."
     return {
         "panels": [
-            Panel("Length of the supporter's text", lines({"": lengths}, "words", "rows"), note),
-            Panel("Commonest openings", bars({"": dict(openings)})),
-        ],
+            Panel("Length of the supporter's text", Curves({"": lengths}, "words", "rows"), note),
+            Panel("Commonest openings", Bars({"": dict(openings)})),
+        ]
+        if any(texts)
+        else [],
         "rows": shown,
     }
 
 
-def _fields(table: str, row: dict[str, Any], turns: list[str], text: str) -> dict[str, Any]:
-    fields = {"seeker": turns[-1] if turns else None, **{name: row.get(name) for name in _SHOWN}}
-    if table in ("sft", "dpo"):
-        fields["document"] = document_of(row["prompt"])
-    if table == "dpo":
-        fields["decision"] = decision_of(row["chosen"][0]["content"])
-    fields["chosen" if table == "dpo" else "supporter"] = text
-    if table == "dpo":
-        fields["rejected"] = response_of(row["rejected"][0]["content"])
+def _fields(table: Table, row: Row, turns: list[str], text: str) -> Row:
+    """What each side says, the declared columns, and those that the user added."""
+    added = [name for name in row if name not in (*table.schema.names, *_NOT_SHOWN, table.reply)]
+    row = table.complete(row)
+    fields = {"seeker": turns[-1] if turns else None, "supporter": text or None}
+    fields |= {name.replace("_", " "): row.get(name) for name in (*table.shown, *added)}
     return {
-        k: "; ".join(v) if isinstance(v, list) else v for k, v in fields.items() if v is not None
+        k: "; ".join(map(str, v)) if isinstance(v, list) else v
+        for k, v in fields.items()
+        if v is not None
     }

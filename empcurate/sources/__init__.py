@@ -1,0 +1,1 @@
+"""Users' files as dialogues, articles and statements."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from empcurate.errors import InputError
-from empcurate.sources.files import File
+from empcurate.sources.formats.files import File
 from empcurate.sources.locations import SAMPLES
 from empcurate.sources.records import Broken, Source
 from empcurate.store.ids import digest

@@ -7,15 +7,16 @@ from functools import partial
 from typing import Any, TypeVar
 
 from empcurate.errors import InputError
-from empcurate.sources import articles, dialogues, statements
-from empcurate.sources.cells import listing
 from empcurate.sources.combine import require_one
-from empcurate.sources.files import File
-from empcurate.sources.locations import TABLE_SUFFIXES, locate
+from empcurate.sources.formats.cells import listing
+from empcurate.sources.formats.files import TABLE_SUFFIXES, File
+from empcurate.sources.formats.tables import is_prose, read_table
+from empcurate.sources.layouts import articles, dialogues, statements
+from empcurate.sources.layouts.plugins import through_plugin
+from empcurate.sources.locations import locate
 from empcurate.sources.records import Article, Broken, Dialogue, Source, Statement
 from empcurate.sources.scratch import first_seen
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
-from empcurate.sources.tables import is_prose, read_table
 
 T = TypeVar("T", Dialogue, Article, Statement)
 _DETAILS = 5
@@ -116,7 +117,7 @@ def _file_kind(file: File, talk: DialogueOptions, alone: bool) -> str:
     kind_of_header = partial(_kind_of_header, talk=talk)
     if is_prose(file, kind_of_header):
         return "statements" if alone and file.suffix not in (".md", ".markdown") else "articles"
-    table = read_table(file, kind_of_header)
+    table = through_plugin(read_table(file, kind_of_header))
     if not table.header:
         require_one(table, file, "records")
     if dialogues.layout_of(table, talk):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from empcurate.settings import LimitOptions
-from empcurate.sources.dialogues import examples
+from empcurate.sources.layouts.dialogues import examples
 from empcurate.sources.records import Broken, Dialogue, Example
 from empcurate.sources.small_talk import opening_statement
 from empcurate.store.ids import digest, sample_of, split_of

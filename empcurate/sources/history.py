@@ -1,11 +1,12 @@
 """A dialogue's history as the text that a model reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from empcurate.sources.records import Turn
 
 TOO_LONG = "turn_too_long", "the last turn alone is over --max-history"  # a reason and its detail
 _GIST_CHARACTERS = 320
+_ROLES = {"seeker": "user", "supporter": "assistant"}
 
 
 def fit(history: Sequence[Turn], characters: int) -> Sequence[Turn]:
@@ -21,10 +22,20 @@ def transcript(history: Sequence[Turn]) -> str:
     return "\n".join(f"{turn.role.capitalize()}: {' '.join(turn.text.split())}" for turn in history)
 
 
-def turns_of(text: str) -> list[Turn]:
-    """The turns of a transcript."""
+def as_messages(turns: Sequence[Turn]) -> list[dict[str, str]]:
+    """As tables and chat models hold them."""
+    return [{"role": _ROLES[turn.role], "content": turn.text} for turn in turns]
+
+
+def as_turns(messages: Sequence[Mapping[str, str]]) -> list[Turn]:
+    spoken = (each for each in messages if each["role"] != "system")
+    return [Turn("seeker" if m["role"] == "user" else "supporter", m["content"]) for m in spoken]
+
+
+def format_1_turns(text: str) -> list[dict[str, str]]:
+    """The messages of a transcript, which is all that the first release stored."""
     lines = (line.partition(": ") for line in text.split("\n"))
-    return [Turn("seeker" if who == "Seeker" else "supporter", said) for who, _, said in lines]
+    return [{"role": _ROLES.get(who.lower(), "user"), "content": said} for who, _, said in lines]
 
 
 def gist(history: Sequence[Turn]) -> str:

@@ -8,13 +8,12 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from empcurate.errors import InputError
-from empcurate.sources.cells import text_of
-from empcurate.sources.files import File, suffix_of
+from empcurate.memory import InMemory
+from empcurate.sources.formats.cells import text_of
+from empcurate.sources.formats.files import TABLE_SUFFIXES, TEXT_SUFFIXES, File, suffix_of
 from empcurate.store.folder import refuse_unfinished
 from empcurate.store.manifest import CARD, MANIFEST
 
-TEXT_SUFFIXES = {".txt", ".md", ".markdown"}
-TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 SAMPLES = {
     "sample:dialogues": "dialogues.jsonl",
     "sample:articles": "articles.jsonl",
@@ -29,6 +28,8 @@ _HUB = re.compile(
 
 def locate(location: str) -> tuple[File, ...]:
     """The files at a location, sorted by name. Those on the Hub are downloaded to its cache."""
+    if isinstance(location, InMemory):
+        return tuple(File(Path(), name, data) for name, data in location.files.items())
     if location.startswith("sample:"):
         if location not in SAMPLES:
             raise InputError(f"There is no {location}; use one of {', '.join(SAMPLES)}.")

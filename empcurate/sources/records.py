@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
-from empcurate.sources.files import File, checksum
+from empcurate.sources.formats.files import File, checksum
 from empcurate.store.ids import digest
 from empcurate.store.manifest import Input
 from empcurate.store.rejects import Reject

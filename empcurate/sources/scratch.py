@@ -42,13 +42,22 @@ def grouped(items: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, list[Any]]]
 def first_seen() -> Iterator[Callable[[str, str], str | None]]:
     """A function that notes where a key is, and returns where it was first, if it is a repeat."""
     with _database() as database:
-        database.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, place TEXT) WITHOUT ROWID")
+        database.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, origin TEXT) WITHOUT ROWID")
 
-        def earlier(key: str, place: str) -> str | None:
-            if database.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (key, place)).rowcount:
+        def earlier(key: str, origin: str) -> str | None:
+            if database.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (key, origin)).rowcount:
                 return None
             return str(
-                database.execute("SELECT place FROM seen WHERE key = ?", (key,)).fetchone()[0]
+                database.execute("SELECT origin FROM seen WHERE key = ?", (key,)).fetchone()[0]
             )
 
         yield earlier
+
+
+@contextmanager
+def occurrences() -> Iterator[Callable[[str], int]]:
+    """A function that counts a key, and returns how often it has had it."""
+    with _database() as database:
+        database.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, n INTEGER) WITHOUT ROWID")
+        add = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET n = n + 1 RETURNING n"
+        yield lambda key: int(database.execute(add, (key,)).fetchall()[0][0])

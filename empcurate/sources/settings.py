@@ -3,10 +3,10 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
-from empcurate.settings import LimitOptions, Location, option, settings
+from empcurate.settings import Data, LimitOptions, Tag, option, settings
 
 DialogueFormat = Literal["empathetic_dialogues", "esconv", "sharegpt", "messages", "table", "pairs"]
-Dialogues = Annotated[Location, option("Dialogues: a file, a folder, hf://… or sample:dialogues.")]
+Dialogues = Annotated[Data, option("Dialogues: a file, a folder, hf://… or sample:dialogues.")]
 DEFAULT_MAX_HISTORY = 4000
 MaxHistory = Annotated[int, option("Older turns are dropped past this many characters.", "N", ge=1)]
 
@@ -17,7 +17,7 @@ class DialogueOptions:
 
     _: KW_ONLY
     format: Annotated[
-        DialogueFormat | None, option("The dialogues' layout, if it is not recognised.")
+        DialogueFormat | None, option("The dialogues' layout, if it is not recognised."), Tag.PUBLIC
     ] = None
     id_column: Annotated[
         str | None, option("The column that says which dialogue a row belongs to.", "NAME")
@@ -38,10 +38,14 @@ class ArticleOptions:
     title_column: Annotated[str | None, option("The column of article titles.", "NAME")] = None
     article_column: Annotated[str | None, option("The column of article texts.", "NAME")] = None
     category: Annotated[
-        tuple[str, ...], option("Keep only articles in this category. Repeatable.", "NAME")
+        tuple[str, ...],
+        option("Keep only articles in this category. Repeatable.", "NAME"),
+        Tag.PUBLIC,
     ] = ()
     title_word: Annotated[
-        tuple[str, ...], option("Keep only articles with this in the title. Repeatable.", "WORD")
+        tuple[str, ...],
+        option("Keep only articles with this in the title. Repeatable.", "WORD"),
+        Tag.PUBLIC,
     ] = ()
 
 
@@ -50,15 +54,7 @@ class ExampleOptions(LimitOptions, DialogueOptions):
     """Which examples a model is shown, and how much of each."""
 
     _: KW_ONLY
-    limit: Annotated[int | None, option("Use only the first N examples.", "N", ge=0)] = None
+    limit: Annotated[int | None, option("Use only the first N examples.", "N", ge=0), Tag.CARD] = (
+        None
+    )
     max_history: MaxHistory = DEFAULT_MAX_HISTORY
-
-
-@settings
-class InspectSettings(ArticleOptions, DialogueOptions):
-    """Show what a file or a dataset folder holds, as it was understood."""
-
-    path: Annotated[Location, option("A file, a folder, a dataset folder, hf://… or sample:….")]
-    _: KW_ONLY
-    rows: Annotated[int, option("How many rows to show.", "N", ge=0)] = 3
-    table: Annotated[str | None, option("The table whose rows to show.", "NAME")] = None

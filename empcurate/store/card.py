@@ -1,31 +1,27 @@
 """The dataset card, made from the manifest. Its header lets `datasets` load the folder."""
 
 import re
+import textwrap
 
 import yaml
 
-from empcurate.store.figures import HEADER, measure_rows
+from empcurate.commands import COMMANDS
+from empcurate.settings import Tag, tagged
 from empcurate.store.manifest import Input, Manifest, StepRecord
 
 _CREDITS = {
+    "empcurate": "another empcurate dataset",
     "empathetic_dialogues": "the layout of EmpatheticDialogues (Rashkin et al., ACL 2019)",
     "esconv": "the layout of ESConv (Liu et al., ACL 2021), whose labels are its workers'",
     "wikihow_steps": "the layout of wikiHow's steps, written by its contributors",
     "wikihow": "the layout of wikiHow's articles, written by its contributors",
 }
-_SETTINGS = (
-    "pairing retriever gate noise hard_noise count temperature sampling_temperature levels "
-    "variants later_variants min_similarity rounds batch threshold penalty top size max_jaccard "
-    "max_cosine holdout seed limit sample baseline"
-).split()
 
 
 def render_card(manifest: Manifest) -> str:
-    sources = [
-        s for step in manifest.steps.values() for s in step.inputs if s.format != "empcurate"
-    ]
-    found = {_license(source, manifest)[0] for source in sources}
-    licenses = sorted(found or {_stated(manifest).get("", "unknown")})
+    inputs = [each for step in manifest.steps.values() for each in step.inputs]
+    found = {_license(each, manifest)[0] for each in inputs if _is_source(each)}
+    licenses = sorted(found or {_license(Input(role="", format="", sha256=""), manifest)[0]})
     header: dict[str, object] = {
         "license": licenses[0] if len(licenses) == 1 else licenses,
         "language": ["en"],
@@ -69,12 +65,13 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
         lines.append("**Stale:** its input has changed, so its rows and figures no longer hold.\n")
     else:
         lines += [f"{note}\n" for note in step.notes + step.claims]
-    if not step.stale and (measures := [*measure_rows(step.counts)]):
-        table = [HEADER, ("---", "---:", "---:", "---:"), *measures]
+    command = COMMANDS.get(step.command)
+    if command and not step.stale and (measures := [*command.code("measures")(step.counts)]):
+        table = [measures[0], ["---", *["---:"] * (len(measures[0]) - 1)], *measures[1:]]
         lines += [*(f"| {' | '.join(row)} |" for row in table), ""]
     lines += [f"- {model.role.capitalize()}: {_code(model.name)}" for model in step.models]
     for source in step.inputs:
-        if source.format != "empcurate":
+        if _is_source(source):
             license_id, basis = _license(source, manifest)
             credit = _CREDITS.get(source.format, f"a file in the {_code(source.format)} layout")
             lines.append(
@@ -82,28 +79,28 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
             )
     lines.append(f"- Settings: {settings_text(step)}")
     if rejects := step.counts.get("rejects"):
-        lines.append("- Rejects: " + ", ".join(f"{n:,} `{why}`" for why, n in rejects.items()))
+        lines.append("- Rejects: " + ", ".join(f"{n:,} {_code(why)}" for why, n in rejects.items()))
+    for part in step.custom:  # indented, so that nothing in it is read as Markdown
+        text = textwrap.indent("\n".join(part.text.splitlines()), "    ")
+        lines.append(f"\nThe user's own {part.kind}, {_code(part.name)}:\n\n{text}")
     return "\n".join(lines)
 
 
 def settings_text(step: StepRecord) -> str:
     """Those that shape the rows."""
-    is_check = step.settings.get("task", "empathy") != "empathy"  # which has no rounds
-    names = ["seed"] if is_check else _SETTINGS
-    shown = (f"{k} {v}" for k, v in step.settings.items() if k in names and v is not None)
+    names = tagged(COMMANDS[step.command].settings, Tag.CARD) if step.command in COMMANDS else []
+    shown = (f"{k} {v}" for k, v in step.settings.items() if k in names and v not in (None, (), []))
     return ", ".join(shown) or "see the manifest"
 
 
-def _stated(manifest: Manifest) -> dict[str, str]:
-    """What --license said, by role. The empty role is for all."""
-    parts = (part.rpartition("=") for part in (manifest.license or "").lower().split(",") if part)
-    return {role: license_id for role, _, license_id in parts}
+def _is_source(each: Input) -> bool:
+    """A file, or a dataset that was made from no file and has a licence of its own."""
+    return each.format != "empcurate" or bool(each.stated_license)
 
 
 def _license(source: Input, manifest: Manifest) -> tuple[str, str]:
     """A source's licence, and what that rests on."""
-    stated = _stated(manifest)
-    if given := stated.get(source.role, stated.get("")):
+    if given := manifest.stated_license(source):
         return given, ", as stated by the publisher"
     if source.presumed_license:
         return source.presumed_license, ", presumed from the file's layout"

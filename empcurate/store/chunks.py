@@ -20,7 +20,7 @@ from empcurate.progress import duration, progress_bar
 from empcurate.store.cluster import Cluster
 from empcurate.store.files import replacing
 from empcurate.store.ids import digest
-from empcurate.store.workbench import Workbench, literal
+from empcurate.store.scratch import ScratchDatabase, literal
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,10 @@ class Job(Protocol):
 
 class Chunks:
     def __init__(
-        self, bench: Workbench, folder: Path, cluster: Cluster | None = None, timed: bool = False
+        self, db: ScratchDatabase, folder: Path, cluster: Cluster | None = None, timed: bool = False
     ) -> None:
         """The chunks are kept in `folder`. A `timed` trial runs each job once before timing it."""
-        self._bench, self._folder, self._cluster, self._timed = bench, folder, cluster, timed
+        self._db, self._folder, self._cluster, self._timed = db, folder, cluster, timed
         self._checked: set[Path] = set()
         self.computed: Counter[str] = Counter()  # rows of each job that this run has computed
         self.seconds = 0.0  # spent on them; if `timed`, without the loading of models
@@ -68,15 +68,15 @@ class Chunks:
         stored = f"read_parquet({literal(folder)} || '/*.parquet', hive_partitioning = false)"
         with FileLock(folder / "lock"):  # two folders may share a cache
             self._check(folder, job)
-            self._bench.run(
+            self._db.run(
                 f"""CREATE OR REPLACE TABLE missing AS SELECT DISTINCT key, {inputs}
                     FROM {keyed} ANTI JOIN (SELECT key FROM {stored}) USING (key)"""
             )
-            if total := self._bench.count("FROM missing"):
+            if total := self._db.count("FROM missing"):
                 if pace := getattr(job, "pace", 0):
                     log.info("At its rate limit, %s takes %s.", job.name, duration(total * pace))
                 if self._timed and job.name not in self.computed:
-                    job(next(self._bench.batches("FROM missing LIMIT 1")))
+                    job(next(self._db.batches("FROM missing LIMIT 1")))
                 started = time.monotonic()
                 self._compute(job, folder, total)
                 self.computed[job.name] += total
@@ -88,7 +88,7 @@ class Chunks:
     def _compute(self, job: Job, folder: Path, total: int) -> None:
         # In this order, texts that share their first input come together.
         order = f" ORDER BY {job.inputs[0]}" if len(job.inputs) > 1 else ""
-        missing, work = self._bench.batches(f"FROM missing{order}"), partial(_apply, job)
+        missing, work = self._db.batches(f"FROM missing{order}"), partial(_apply, job)
         results: Iterable[pa.Table] = map(work, _slices(missing, job.batch))
         # A service's rate limit is kept by one process, and a small job is not worth an actor.
         if self._cluster and total > job.batch and not getattr(job, "pace", 0):

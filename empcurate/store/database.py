@@ -49,9 +49,7 @@ class Database:
 
     def stream(self, sql: str, *values: object) -> Iterator[Any]:
         with self._explained():
-            cursor = self._db.execute(sql, values)
-            while rows := cursor.fetchmany(256):
-                yield from rows
+            yield from self._db.execute(sql, values)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -9,15 +9,15 @@ from pathlib import Path
 from empcurate.errors import InputError, RunStopped
 
 
-def disk_full(place: Path) -> RunStopped:
+def disk_full(path: Path) -> RunStopped:
     return RunStopped(
-        f"The disk is full or read-only, so {place} stays as it was; free some space, then run "
+        f"The disk is full or read-only, so {path} stays as it was; free some space, then run "
         "the same command to resume."
     )
 
 
 @contextmanager
-def disk_errors_explained(place: Path) -> Iterator[None]:
+def disk_errors_explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (PermissionError, NotADirectoryError, IsADirectoryError, FileExistsError) as error:
@@ -25,7 +25,7 @@ def disk_errors_explained(place: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
             raise
-        raise disk_full(place) from error
+        raise disk_full(path) from error
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from empcurate.commands import writers_of
 from empcurate.errors import InputError
 from empcurate.store.commit import LOCK, is_unsettled, locked
 from empcurate.store.ids import sample_of
 from empcurate.store.manifest import CARD, MANIFEST, Manifest, Shard
-from empcurate.store.tables import WRITES
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Folder:
         self, table: str, split: str | None = None, without: str | None = None
     ) -> list[Shard]:
         if table not in (names := self.manifest.table_names()):
-            writers = " or ".join(f"`{name}`" for name, own in WRITES.items() if table in own)
+            writers = " or ".join(f"`{each.name}`" for each in writers_of(table) if each.writes)
             remedy = f"run {writers} first" if writers else "name one of those"
             raise InputError(
                 f"{self.path} has no table '{table}' (it has {', '.join(names)}); {remedy}."

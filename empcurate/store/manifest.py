@@ -31,6 +31,15 @@ class Input(BaseModel):
     format: str
     sha256: str
     presumed_license: str | None = None
+    stated_license: str | None = None  # by --license, in the folder that this came through
+
+
+class Custom(BaseModel):
+    """A user's own prompt, function or condition."""
+
+    kind: str
+    name: str
+    text: str  # of a function only a hash, since code can hold a key
 
 
 class ModelUse(BaseModel):
@@ -82,6 +91,7 @@ class StepRecord(BaseModel):
     inputs: list[Input] = []
     reads: dict[str, str] = {}  # a table of this folder -> its fingerprint when it was read
     models: list[ModelUse] = []
+    custom: list[Custom] = []
     counts: dict[str, Any] = {}
     usage: Usage = Usage()
     notes: list[str] = []  # sentences for the card, on how the rows were made
@@ -110,6 +120,12 @@ class Manifest(BaseModel):
             raise InputError(
                 f"{path} is not an empcurate manifest; restore it, or use another folder."
             ) from error
+
+    def stated_license(self, source: Input) -> str | None:
+        """What --license says of a source, here or in the folder that it came through."""
+        parts = (part.rpartition("=") for part in (self.license or "").lower().split(","))
+        by_role = {role: license_id for role, _, license_id in parts}
+        return by_role.get(source.role, by_role.get("")) or source.stated_license
 
     def table_names(self) -> list[str]:
         names = dict.fromkeys(name for step in self.steps.values() for name in step.tables)

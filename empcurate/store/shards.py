@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from empcurate.store.manifest import Shard
 
-MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
 REJECTS = pa.schema([(name, pa.string()) for name in ("id", "stage", "reason", "detail")])
 
 SHARD_BYTES = 400 * 2**20  # of Arrow data, so a shard stays under the Hub's advised 500 MB

@@ -4,12 +4,14 @@ import logging
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
 from empcurate.settings import EngineOptions, OutputOptions
@@ -21,8 +23,10 @@ from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.manifest import MANIFEST, Input, Manifest, StepRecord
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
+from empcurate.store.scratch import ScratchDatabase, open_scratch
 from empcurate.store.shards import REJECTS, TableWriter
 from empcurate.store.spool import Spool
+from empcurate.tables import Table, declared
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,7 @@ CACHE = ".cache"
 SPEND = ".spend.sqlite"
 LABELS = "labels.sqlite"
 SHEET = "to-label"
+_MOST_REASONS = 50  # in the manifest; a user's filter can give each row its own
 # What an unfinished first run leaves behind, and what file browsers add.
 _HARMLESS = (LOCK, STAGING, CACHE, SPEND, LABELS, SHEET, ".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -45,14 +50,14 @@ class Step:
         self.chunks = cache.with_suffix(".chunks") if named else cache / "chunks"
         self.manifest = Manifest.load(folder) if is_dataset(folder) else Manifest()
         self.manifest.license = settings.license or self.manifest.license
-        self.record = StepRecord(command=name.partition("-")[0], settings=asdict(settings))
+        self.record = StepRecord(command=name.partition("-")[0], settings=_recorded(settings))
         self.cluster: Cluster | None = None
         if isinstance(settings, EngineOptions) and (
             settings.engine == "ray" or settings.ray_address
         ):
             self.cluster = Cluster(settings.ray_address)
         self.reasons: Counter[str] = Counter()
-        self.resources = ExitStack()
+        self.resources, self._spools = ExitStack(), 0
         if self.cluster:
             self.resources.callback(self.cluster.close)
         self._writers = {"rejects": TableWriter(scratch, "rejects", REJECTS, f"-{name}")}
@@ -67,14 +72,32 @@ class Step:
             self.record.reads[table] = fingerprint
             return
         # The card must still credit what that table was made from. Its claims do not carry over.
-        record = self.record
-        self.manifest.license = self.manifest.license or source.manifest.license
-        record.inputs.append(Input(role=table, format="empcurate", sha256=fingerprint))
-        for step in source.manifest.steps_behind(table):
-            record.inputs += [each for each in step.inputs if each not in record.inputs]
-            record.models += [each for each in step.models if each not in record.models]
+        record, behind = self.record, source.manifest.steps_behind(table)
+        inputs = [each for step in behind for each in step.inputs]
+        own = Input(role=table, format="empcurate", sha256=fingerprint)
+        from_files = any(each.format != "empcurate" for each in inputs)
+        for each in [own, *inputs]:
+            if each.format != "empcurate" or not from_files:
+                stated = source.manifest.stated_license(each)
+                each = each.model_copy(update={"stated_license": stated})
+            _add_new(record.inputs, [each])
+        for step in behind:
             origin = f"Its input went through `{step.command}` ({settings_text(step)})."
-            record.notes += [each for each in (origin, *step.notes) if each not in record.notes]
+            _add_new(record.models, step.models)
+            _add_new(record.custom, step.custom)
+            _add_new(record.notes, [origin, *step.notes])
+
+    def copy_from(self, source: Folder, table: str) -> None:
+        """Note that this step writes rows of another folder's table, which keep what they need."""
+        self.read_from(source, table)
+        for name in declared(table).facts:
+            if fact := source.manifest.fact(name):
+                self.record.counts[name] = fact | self.record.counts.get(name, {})
+        if any(step.claims for step in source.manifest.steps_behind(table)):
+            _add_new(
+                self.record.claims,
+                ["An audit or other measure of the input does not hold for these rows."],
+            )
 
     def claim(self, *tables: str) -> None:
         """Refuse a folder in which another step has started one of `tables` from other inputs.
@@ -89,6 +112,19 @@ class Step:
                         "another folder."
                     )
 
+    def declared_table(self, table: Table, upgrade: bool = False) -> TableWriter:
+        """A step that once wrote the table without some added columns goes on without them, unless
+        it is to `upgrade`. So the same rows keep their bytes, and their audits and students."""
+        earlier = self.manifest.steps.get(self.name)
+        schema = table.schema
+        if earlier and earlier.tables.get(table.name) and not upgrade:
+            with suppress(OSError, pa.ArrowInvalid):  # a lost shard is written as it is today
+                had = pq.read_schema(self.folder / earlier.tables[table.name][0].path).names
+                schema = pa.schema(
+                    [f for f in schema if f.name in had or f.name not in table.added]
+                )
+        return self.table(table.name, schema)
+
     def table(self, name: str, schema: pa.Schema, *, shared: bool = False) -> TableWriter:
         """Start this step's part of a table. Where other steps write it too, shards are tagged."""
         tag = f"-{self.name}" if shared or name in self.record.reads else ""
@@ -97,23 +133,31 @@ class Step:
         self._writers[name] = TableWriter(self.scratch, name, schema, tag)
         return self._writers[name]
 
-    def reject(self, reject: Reject) -> None:
-        self.reasons[reject.reason] += 1
-        self._writers["rejects"].add({name: getattr(reject, name) for name in REJECTS.names})
+    def reject(self, *rejects: Reject) -> None:
+        for each in rejects:
+            is_counted = each.reason in self.reasons or len(self.reasons) < _MOST_REASONS
+            self.reasons[each.reason if is_counted else "other"] += 1
+            self._writers["rejects"].add({name: getattr(each, name) for name in REJECTS.names})
 
     def reject_batch(self, rejects: pa.Table) -> None:
         for entry in rejects["reason"].value_counts().to_pylist():
             self.reasons[entry["values"]] += entry["counts"]
         self._writers["rejects"].add_batch(rejects)
 
-    def spool(self, name: str) -> Spool[Any]:
-        return self.resources.enter_context(closing(Spool(self.scratch / f"{name}.sqlite")))
+    def spool(self) -> Spool[Any]:
+        self._spools += 1
+        return self.resources.enter_context(closing(Spool(self.scratch / f"{self._spools}.sqlite")))
+
+    @cached_property
+    def db(self) -> ScratchDatabase:
+        return self.resources.enter_context(open_scratch(self.scratch))
 
     def finish(self, counts: dict[str, Any], **this_run: Any) -> Result:
         """Commit. `counts` go into the manifest; `this_run` only into the result's summary."""
         self.resources.close()
         tables = self.record.tables = {name: w.close() for name, w in self._writers.items()}
         self.record.counts = {
+            **self.record.counts,
             **counts,
             "tables": {name: sum(s.rows for s in shards) for name, shards in tables.items()},
             "rejects": dict(sorted(self.reasons.items(), key=lambda item: (-item[1], item[0]))),
@@ -125,6 +169,21 @@ class Step:
             if step.stale:
                 log.warning("The input of `%s` has changed; run it again to update it.", name)
         return Result(self.folder, {**self.record.counts, **this_run})
+
+
+def _add_new(listed: list[Any], more: list[Any]) -> None:
+    listed += [each for n, each in enumerate(more) if each not in (*listed, *more[:n])]
+
+
+def _recorded(settings: Any) -> dict[str, Any]:
+    """Settings for the manifest, in which a function or a class stands by its name."""
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    return {name: code_name(v) if callable(v) else v for name, v in values.items()}
+
+
+def code_name(code: Any) -> str:
+    named = code if hasattr(code, "__qualname__") else type(code)
+    return f"{named.__module__}:{named.__qualname__}"
 
 
 @contextmanager

@@ -3,8 +3,6 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
 from empcurate.stride.strategies import Strategy
 
 
@@ -15,18 +13,19 @@ def label_check(
     matrix is the source's label, and a column the annotator's, mapped to the source's set."""
     mapped = {name: strategy.esconv or name for name, strategy in strategies.items()}
     labels = sorted(set(mapped.values()))
-    confusion = np.zeros((len(labels), len(labels)), int)
-    for (theirs, ours), count in pairs.items():
-        if theirs in labels:
-            confusion[labels.index(theirs), labels.index(mapped[ours])] += count
-    if not (rows := int(confusion.sum())):
+    known = [(theirs, mapped[ours], n) for (theirs, ours), n in pairs.items() if theirs in labels]
+    if not known:
         return None
-    agreed = confusion.trace() / rows
-    chance = confusion.sum(axis=0) @ confusion.sum(axis=1) / rows**2
+    from sklearn.metrics import cohen_kappa_score, confusion_matrix
+
+    theirs, ours, counts = zip(*known, strict=True)
+    confusion = confusion_matrix(theirs, ours, labels=labels, sample_weight=counts)
+    is_defined = len({*theirs, *ours}) > 1
+    kappa = round(cohen_kappa_score(theirs, ours, sample_weight=counts), 4) if is_defined else None
     return {
-        "rows": rows,
-        "accuracy": round(float(agreed), 4),
-        "kappa": round(float((agreed - chance) / (1 - chance)), 4) if chance < 1 else None,
+        "rows": sum(counts),
+        "accuracy": round(float(confusion.trace() / sum(counts)), 4),
+        "kappa": kappa,
         "labels": labels,
         "confusion": confusion.tolist(),
     }

@@ -1,6 +1,7 @@
 """STRIDE-ED: explain each real reply, and check the strategies against the source's own labels."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Annotated, Any, Literal
@@ -8,21 +9,22 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
 
 from empcurate.errors import InputError
-from empcurate.models.parsing import Text, at_most
-from empcurate.models.prompts import Prompt, load_prompt
-from empcurate.models.request import Request, Unanswered
-from empcurate.models.runner import Pass, Runner
-from empcurate.sources.dialogues import read_dialogues
+from empcurate.llm.parsing import Text, at_most
+from empcurate.llm.prompts import Prompt, load_prompt
+from empcurate.llm.request import Reply, Request, Unanswered
+from empcurate.llm.runner import Runner
 from empcurate.sources.examples import Examples
-from empcurate.sources.history import TOO_LONG, fit, gist, transcript
+from empcurate.sources.history import TOO_LONG, as_messages, fit, gist, transcript
+from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Broken, Example
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.stride.agreement import label_check
-from empcurate.stride.settings import AnnotateSettings
+from empcurate.stride.commands import AnnotateSettings
 from empcurate.stride.strategies import Strategy, load_strategies, plain
 from empcurate.stride.tables import ANNOTATIONS
+from empcurate.tables import Row
 
 PROMPTS = Path(__file__).parent / "prompts"
 NOTE = (
@@ -48,43 +50,45 @@ def annotate(settings: AnnotateSettings) -> Result:
         step.record.inputs, step.record.notes = [dialogues.as_input("dialogues")], [NOTE]
         runner = Runner(step, settings)
         teacher = runner.model("annotator", settings.teacher)
-        question = _Question(prompt, strategies, teacher.is_local)
-        results = step.spool("annotations")
+        question = _Question(prompt, strategies)
 
-        async def work(place: int, example: Example | Broken) -> None:
+        async def by_cues(request: Request[Any]) -> Reply[Any]:
+            if len(strategies) > len(ascii_uppercase):
+                raise InputError("A local model takes at most 26 strategies; use a remote teacher.")
+            return await teacher.ask(request)
+
+        async def work(example: Example | Broken) -> Row | Reject:
             if isinstance(example, Broken):
-                results[place] = example.as_reject()
-            elif not (history := fit(example.history, settings.max_history)):
-                results[place] = Reject(example.id, "annotate", *TOO_LONG)
-            else:
-                request = question.about(example, transcript(history), gist(history))
-                try:
-                    answer = dict((await teacher.ask(request)).value)
-                except Unanswered as failure:
-                    results[place] = failure.as_reject(example.id, "annotate")
-                    return
-                results[place] = {
-                    "id": example.id,
-                    "dialogue_id": example.dialogue_id,
-                    "context": request.values["context"],
-                    "reply": example.reply.text,
-                    **answer,
-                    "emotion": example.emotion or answer["emotion"],
-                    "source_strategies": example.reply.strategies,
-                }
+                return example.as_reject()
+            if not (history := fit(example.history, settings.max_history)):
+                return Reject(example.id, "annotate", *TOO_LONG)
+            request = question.about(example, transcript(history), gist(history))
+            try:
+                answer = dict((await teacher.ask(replace(request, stepwise=by_cues))).value)
+            except Unanswered as failure:
+                return failure.as_reject(example.id, "annotate")
+            return {
+                "id": example.id,
+                "dialogue_id": example.dialogue_id,
+                "turns": as_messages(history),
+                "reply": example.reply.text,
+                **answer,
+                "emotion": example.emotion or answer["emotion"],
+                "source_strategies": example.reply.strategies,
+            }
 
-        runner.run(Pass("Annotations", teacher, examples, examples.total, work))
+        results = runner.map("Annotations", teacher, work, examples, examples.total)
         if settings.dry_run:
             return runner.estimate()
 
-        table = step.table("annotations", ANNOTATIONS)
+        table = step.declared_table(ANNOTATIONS)
         mains: Counter[str] = Counter()
         pairs: Counter[tuple[str, str]] = Counter()
-        for _, row in results:
+        for row in results.values():
             if isinstance(row, Reject):
                 step.reject(row)
                 continue
-            table.add(row, examples.split_of(row["dialogue_id"]))
+            table.add(ANNOTATIONS.build(row), examples.split_of(row["dialogue_id"]))
             mains[main := row["strategies"][0]] += 1
             if len(row["source_strategies"]) == 1:
                 pairs[row["source_strategies"][0], main] += 1
@@ -106,14 +110,12 @@ def annotate(settings: AnnotateSettings) -> Result:
 
 
 class _Question:
-    """The prompt and the answer's form, for one set of strategies."""
+    """The prompt and the answer's schema, for one set of strategies."""
 
-    def __init__(self, prompt: Prompt, strategies: dict[str, Strategy], local: bool) -> None:
-        self._form = _form(list(strategies))
+    def __init__(self, prompt: Prompt, strategies: dict[str, Strategy]) -> None:
+        self._schema = _schema(list(strategies))
         self._typical = {"summary": "word " * 30, "emotion": "sad", "actions": ["word " * 25]}
         self._typical["strategies"] = list(strategies)[:2]
-        if local and len(strategies) > len(ascii_uppercase):
-            raise InputError("A local model takes at most 26 strategies; use a remote teacher.")
         cues = {
             s.cue or c: name
             for c, (name, s) in zip(ascii_uppercase, strategies.items(), strict=False)
@@ -140,10 +142,10 @@ class _Question:
         values = {"context": context, "seeker": seeker, "reply": example.reply.text}
         values |= {"strategies": self._listing, "known_emotion": known}
         given = {"emotion": example.emotion} if example.emotion else {}
-        return Request(self._prompt, values, self._form, given=given, typical=self._typical)
+        return Request(self._prompt, values, self._schema, given=given, typical=self._typical)
 
 
-def _form(names: list[str]) -> type[BaseModel]:
+def _schema(names: list[str]) -> type[BaseModel]:
     spelled = {plain(name): name for name in names}
     name: Any = Literal[tuple(names)]
     name = Annotated[name, BeforeValidator(lambda said: spelled.get(plain(str(said)), said))]

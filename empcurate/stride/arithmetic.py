@@ -69,8 +69,8 @@ def choose(ranked: Sequence[str], demand: Mapping[str, int], size: int) -> list[
     """`ranked` has the main strategy of each candidate, best first. Returns the places chosen."""
     left = quotas(demand, Counter(ranked), size)
     chosen = []
-    for place, strategy in enumerate(ranked):
+    for index, strategy in enumerate(ranked):
         if left[strategy]:
             left[strategy] -= 1
-            chosen.append(place)
+            chosen.append(index)
     return chosen

@@ -11,21 +11,24 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
 from empcurate.errors import InputError
-from empcurate.models.chat import ChatModel
-from empcurate.models.endpoint import Endpoint
-from empcurate.models.parsing import as_number
-from empcurate.models.prompts import load_prompt
-from empcurate.models.request import Request, Unanswered
-from empcurate.models.runner import Pass, Runner
+from empcurate.llm.chat import ChatModel
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.forecast import VERDICT_TOKENS, Forecast, calls_for
+from empcurate.llm.parsing import as_number
+from empcurate.llm.prompts import load_prompt
+from empcurate.llm.request import Request, Unanswered
+from empcurate.llm.runner import Runner, Stage
 from empcurate.store.folder import Folder, require_dataset
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
+from empcurate.store.spool import Spool
 from empcurate.store.step import Step, open_step
 from empcurate.stride import arithmetic
 from empcurate.stride.annotate import PROMPTS
 from empcurate.stride.arithmetic import Numbers
-from empcurate.stride.settings import ScoreSettings
-from empcurate.stride.tables import SCORES, reasoning_of
+from empcurate.stride.commands import ScoreSettings
+from empcurate.stride.tables import SCORES
+from empcurate.stride.targets import reasoning_of
 
 log = logging.getLogger(__name__)
 
@@ -52,33 +55,24 @@ def score(settings: ScoreSettings) -> Result:
         runner = Runner(step, settings)
         judges = [runner.model("judge", judge) for judge in settings.judge]
         total = folder.count("annotations")
-        scores = np.full((total, len(judges)), np.nan)
         abstained: list[Counter[str]] = [Counter() for _ in judges]
-        failures = step.spool("failures")
 
-        async def ask(column: int, place: int, row: dict[str, Any]) -> None:
-            values = {
-                "context": row["context"],
-                "reply": row["reply"],
-                "reasoning": reasoning_of(row),
-            }
-            values |= {
-                "strategies": "; ".join(row["strategies"]),
-                "actions": " ".join(row["actions"]),
-            }
+        async def ask(column: int, row: dict[str, Any]) -> int | str:
+            """The score, or else what went wrong."""
+            values = {name: row[name] for name in ("context", "reply")}
+            values |= {"reasoning": reasoning_of(row), "strategies": "; ".join(row["strategies"])}
+            values["actions"] = " ".join(row["actions"])
             try:
-                reply = await judges[column].ask(
-                    Request(prompt, values, Score, typical={"score": 7})
-                )
-                scores[place, column] = reply.value.score
+                request = Request(prompt, values, Score, typical={"score": 7})
+                return (await judges[column].ask(request)).value.score
             except Unanswered as failure:
                 abstained[column][failure.reason] += 1
-                failures[place * len(judges) + column] = str(failure)
+                return str(failure)
 
-        runner.run(
+        answers = runner.together(
             *(
-                Pass(
-                    judge.endpoint.label, judge, folder.rows("annotations"), total, partial(ask, n)
+                Stage(
+                    judge.endpoint.label, judge, partial(ask, n), folder.rows("annotations"), total
                 )
                 for n, judge in enumerate(judges)
             )
@@ -86,11 +80,11 @@ def score(settings: ScoreSettings) -> Result:
         if settings.dry_run:
             return runner.estimate()
 
+        said = ([np.nan if isinstance(a, str) else a for a in own.values()] for own in answers)
+        scores = np.array(list(said), float).T
         matrix = arithmetic.correlations(scores)
         weights = arithmetic.weights(matrix)
-        _write(
-            step, folder, scores, arithmetic.combine(scores, weights, settings.penalty), failures
-        )
+        _write(step, folder, answers, arithmetic.combine(scores, weights, settings.penalty))
         models = (model for each in folder.manifest.steps.values() for model in each.models)
         annotator = next(model.name for model in models if model.role == "annotator")
         warnings = list(_warnings(judges, annotator, scores, matrix))
@@ -108,18 +102,23 @@ def score(settings: ScoreSettings) -> Result:
         )
 
 
-def _write(step: Step, folder: Folder, scores: Numbers, combined: Numbers, failures: Any) -> None:
-    table, width = step.table("scores", SCORES), scores.shape[1]
+def foresee(settings: ScoreSettings, rows: Forecast) -> dict[str, Any]:
+    return calls_for(settings, settings.judge, rows.count, rows.tokens, VERDICT_TOKENS)
+
+
+def _write(step: Step, folder: Folder, answers: list[Spool[int | str]], combined: Numbers) -> None:
+    table = step.declared_table(SCORES)
     batches = folder.batches("annotations", columns=["id"])
     ids = ((split, row_id) for split, batch in batches for row_id in batch["id"].to_pylist())
-    for place, (split, row_id) in enumerate(ids):
-        said = [None if value != value else int(value) for value in scores[place].tolist()]
-        if not np.isnan(combined[place]):
-            table.add({"id": row_id, "judge_scores": said, "score": combined[place]}, split)
+    for (split, row_id), score, *said in zip(
+        ids, combined, *map(Spool.values, answers), strict=True
+    ):
+        given = [None if isinstance(each, str) else each for each in said]
+        if not np.isnan(score):
+            table.add({"id": row_id, "judge_scores": given, "score": score}, split)
             continue
-        answers = [value or failures[place * width + n] for n, value in enumerate(said)]
-        reason = "too_few_answers" if width - said.count(None) < 2 else "no_weight"
-        step.reject(Reject(row_id, "score", reason, json.dumps(answers, ensure_ascii=False)))
+        reason = "too_few_answers" if len(given) - given.count(None) < 2 else "no_weight"
+        step.reject(Reject(row_id, "score", reason, json.dumps(said, ensure_ascii=False)))
 
 
 def _warnings(

@@ -3,13 +3,15 @@
 import logging
 from collections import Counter
 
+import pyarrow as pa
+
 from empcurate.store.folder import Folder, require_dataset
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
-from empcurate.store.workbench import open_workbench
 from empcurate.stride.arithmetic import choose
-from empcurate.stride.settings import SelectSettings
-from empcurate.stride.tables import ANNOTATIONS, SCORES, STUDENT, student_row
+from empcurate.stride.commands import SelectSettings
+from empcurate.stride.tables import ANNOTATIONS, SCORES, STUDENT_COLUMNS
+from empcurate.stride.targets import student_prompt, student_target
 
 log = logging.getLogger(__name__)
 
@@ -18,21 +20,23 @@ def select(settings: SelectSettings) -> Result:
     require_dataset(settings.dataset)
     with open_step("select", settings.dataset, settings) as step:
         folder = Folder(settings.dataset)
-        bench = step.resources.enter_context(open_workbench(step.scratch))
-        for name, schema in (("annotations", ANNOTATIONS), ("scores", SCORES)):
+        db = step.db
+        columns = folder.schema("annotations") or ANNOTATIONS.schema  # with any of the user's own
+        columns = pa.schema([each for each in columns if each.name not in STUDENT_COLUMNS.names])
+        for name, schema in (("annotations", columns), ("scores", SCORES.schema)):
             step.read_from(folder, name)
-            bench.view(name, folder.path, folder.shards(name), schema)
+            db.view(name, folder.path, folder.shards(name), schema)
         rows = "annotations LEFT JOIN (SELECT id, score FROM scores) USING (id)"
 
-        before = dict(bench.run("SELECT strategies[1], count(*) FROM annotations GROUP BY ALL"))
+        before = dict(db.run("SELECT strategies[1], count(*) FROM annotations GROUP BY ALL"))
         known = folder.manifest.fact("strategy_set")
         demand = {name: count * known[name]["level"] for name, count in before.items()}
-        top = bench.run(
+        top = db.run(
             f"""SELECT id, strategies[1] FROM {rows} WHERE split = 'train' AND score IS NOT NULL
                 ORDER BY score DESC, id LIMIT {settings.top}"""
         )
         chosen = dict(
-            top[place] for place in choose([main for _, main in top], demand, settings.size)
+            top[index] for index in choose([main for _, main in top], demand, settings.size)
         )
         if len(chosen) < settings.size:
             log.warning(
@@ -41,10 +45,12 @@ def select(settings: SelectSettings) -> Result:
                 *(settings.size, len(chosen)),
             )
 
-        selected, mix = step.table("selected", STUDENT), step.table("mix", STUDENT)
-        for batch in bench.batches(f"FROM {rows} ORDER BY place", 4096):
-            for annotation in batch.to_pylist():
-                row = student_row(annotation, thinking=annotation["id"] in chosen)
+        schema = pa.unify_schemas([columns, STUDENT_COLUMNS])
+        selected, mix = step.table("selected", schema), step.table("mix", schema)
+        for batch in db.batches(f"FROM {rows} ORDER BY row_index", 4096):
+            for row in batch.to_pylist():
+                row["prompt"] = student_prompt(row["context"], row["id"] in chosen)
+                row["completion"] = student_target(row, row["id"] in chosen)
                 mix.add(row, row["split"])
                 if row["id"] in chosen:
                     selected.add(row)

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from empcurate.errors import InputError
-from empcurate.sources.toml import explain, read_toml
+from empcurate.sources.formats.toml import explain, read_toml
 
 
 class Strategy(BaseModel):

@@ -1,59 +1,61 @@
-"""STRIDE-ED's tables, and the text that the student learns."""
+"""STRIDE-ED's tables."""
 
-import re
-from collections.abc import Mapping
-from typing import Any
+import json
+from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 
-from empcurate.store.shards import MESSAGES
-
-TEXT = pa.string()
-ANNOTATIONS = pa.schema(
-    [
-        *((name, TEXT) for name in ("id", "dialogue_id", "context", "reply", "summary", "emotion")),
-        *((name, pa.list_(TEXT)) for name in ("strategies", "actions", "source_strategies")),
-    ]
-)
-SCORES = pa.schema([("id", TEXT), ("judge_scores", pa.list_(pa.int8())), ("score", pa.float64())])
-STUDENT = pa.schema(
-    [*ANNOTATIONS, ("score", pa.float64()), ("prompt", MESSAGES), ("completion", MESSAGES)]
-)
-
-_ROLE = "You are the listener in a supportive conversation. "
-_ANSWER = "<answer>listener: (strategy) your reply</answer>"
-_SYSTEM = {
-    True: f"{_ROLE}Think first, inside <thinking> tags, with a <Summary>, an <Emotion>, a "
-    f"<Strategy> and an <Actions> line. Then write {_ANSWER}",
-    False: f"{_ROLE}Write {_ANSWER}",
-}
-_TAG = re.compile(r"<(/?(?:thinking|answer|summary|emotion|strategy|actions))>", re.IGNORECASE)
+from empcurate.exports import chat_formats
+from empcurate.sources.history import as_turns, format_1_turns, transcript
+from empcurate.stride.targets import has_thinking, student_prompt, student_target
+from empcurate.tables import MESSAGES, Row, Table, texts
 
 
-def reasoning_of(row: Mapping[str, Any]) -> str:
-    lines = {
-        "Summary": row["summary"],
-        "Emotion": row["emotion"],
-        "Strategy": "; ".join(row["strategies"]),
-        "Actions": " ".join(row["actions"]),
+def _verl(row: Row) -> Row:
+    truth = json.dumps({"emotion": row["emotion"], "strategy": row["strategies"][0]})
+    return {
+        "data_source": "empcurate/stride-ed",
+        "prompt": student_prompt(row["context"], thinking=True),  # the reward needs the thinking
+        "reward_model": {"style": "rule", "ground_truth": truth},
+        "extra_info": {"id": row["id"]},
     }
-    return "\n".join(
-        f"<{tag}>{' '.join(_inert(text).split())}</{tag}>" for tag, text in lines.items()
-    )
 
 
-def student_prompt(context: str, thinking: bool) -> list[dict[str, str]]:
-    return [{"role": "system", "content": _SYSTEM[thinking]}, {"role": "user", "content": context}]
-
-
-def student_row(row: Mapping[str, Any], thinking: bool) -> dict[str, Any]:
-    text = f"<answer>listener: ({row['strategies'][0]}) {_inert(row['reply'])}</answer>"
-    if thinking:
-        text = f"<thinking>\n{reasoning_of(row)}\n</thinking>{text}"
-    completion = [{"role": "assistant", "content": text}]
-    return {**row, "prompt": student_prompt(row["context"], thinking), "completion": completion}
-
-
-def _inert(text: str) -> str:
-    """A tag inside someone's words must not pass for the format's own."""
-    return _TAG.sub(r"‹\1›", text) if "<" in text else text
+_TEXTS = texts("id", "dialogue_id", "context", "reply", "summary", "emotion")
+_LISTS = [(name, pa.list_(pa.string())) for name in ("strategies", "actions", "source_strategies")]
+ANNOTATIONS = Table(
+    "annotations",
+    pa.schema([*_TEXTS, *_LISTS, ("turns", MESSAGES)]),
+    turns="turns",
+    reply="reply",
+    use=("train", "evaluate"),
+    family="dialogue_id",
+    shown=("emotion", "summary", "strategies", "score"),
+    facts=("strategy_set",),
+    built={"context": lambda row: transcript(as_turns(row["turns"]))},
+    exports={"verl": _verl},
+    beside={"verl": ("stride_reward.py", Path(__file__).with_name("reward.py"))},
+    added=("turns",),
+    recover=lambda row: {"turns": format_1_turns(row["context"])},
+)
+SCORES = Table(
+    "scores",
+    pa.schema([*texts("id"), ("judge_scores", pa.list_(pa.int8())), ("score", pa.float64())]),
+)
+STUDENT_COLUMNS = pa.schema(
+    [("score", pa.float64()), ("prompt", MESSAGES), ("completion", MESSAGES)]
+)
+SELECTED = replace(
+    ANNOTATIONS,
+    name="selected",
+    schema=pa.unify_schemas([ANNOTATIONS.schema, STUDENT_COLUMNS]),
+    use=("train",),
+    built={
+        **ANNOTATIONS.built,
+        "prompt": lambda row: student_prompt(row["context"], has_thinking(row["prompt"])),
+        "completion": lambda row: student_target(row, has_thinking(row["prompt"])),
+    },
+    exports={**chat_formats("completion", "emotion", "strategies"), "verl": _verl},
+)
+MIX = replace(SELECTED, name="mix", replaces="annotations")

@@ -1,24 +1,15 @@
-"""A question to a student, its attempt at it, and the table that keeps the attempts."""
+"""A question to a student, and its attempt at it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyarrow as pa
-
-from empcurate.models.prompts import Prompt
+from empcurate.llm.prompts import Prompt
 
 Mark = tuple[float, ...]
 
 TRAINED = Prompt(system="$system", user="$user", name="student")  # the messages that it trained on
 RATINGS = ("empathy", "utility", "coherence", "robustness")
-_TEXTS = "id dialogue_id step document_source reply answer decision response preference"
-ANSWERS = pa.schema(
-    [
-        *((name, pa.string()) for name in _TEXTS.split()),
-        ("ratings", pa.struct([(name, pa.int8()) for name in RATINGS])),
-    ]
-)
 
 
 def mean(value: float) -> Mark:

@@ -7,16 +7,17 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from empcurate.care.forms import read_answer, student_prompt
+from empcurate.care.answers import read_answer, student_prompt
+from empcurate.care.commands import Retrieval
 from empcurate.care.knowledge import open_knowledge
-from empcurate.care.settings import Retrieval
-from empcurate.care.teacher import make_teacher, prompt_files
+from empcurate.care.teacher import Teacher, prompt_files
 from empcurate.errors import InputError, RunStopped
-from empcurate.models.endpoint import Endpoint
-from empcurate.models.prompts import load_prompts
-from empcurate.models.request import Plain, Request, Unanswered
-from empcurate.models.runner import Runner
-from empcurate.models.settings import DEFAULT_EMBEDDING_MODEL, CallOptions, RequestOptions
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.prompts import load_prompts
+from empcurate.llm.request import Plain, Request, Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.llm.settings import CallOptions, RequestOptions
 from empcurate.settings import OutputOptions
 from empcurate.sources.history import fit
 from empcurate.sources.records import Turn
@@ -24,7 +25,7 @@ from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.students.answers import TRAINED, as_values
 from empcurate.students.checkpoints import training_summary
-from empcurate.students.settings import ChatSettings
+from empcurate.students.commands import ChatSettings
 
 NOTICE = (
     "This is a research model, and no counselling service. In a crisis, call your local emergency "
@@ -65,7 +66,7 @@ class Supporter:
         prompts = load_prompts(prompt_files(retrieval.grounded, "profile"), settings.prompts)
         self._student = runner.model("student", settings.student, student=True)
         profiler = settings.profiler and runner.model("profiler", settings.profiler)
-        self._profiler = make_teacher(profiler or self._student, prompts, retrieval.grounded)
+        self._profiler = Teacher(profiler or self._student, prompts, retrieval.grounded)
 
     def reply(self, messages: Sequence[str]) -> dict[str, Any]:
         turns = [Turn("supporter" if n % 2 else "seeker", text) for n, text in enumerate(messages)]
@@ -84,13 +85,13 @@ class Supporter:
         opened = seeker.gate_score > self._settings.gate
         found = self._knowledge.search(seeker.query, seeker.concern).best if opened else None
         document = found.text if found else None
-        prompt = student_prompt(seeker.history, seeker.profile.text(), document)
+        prompt = student_prompt(seeker.texts["history"], seeker.profile.text(), document)
         answer = (await self._student.ask(Request(TRAINED, as_values(prompt), Plain))).value.text
         if not (parts := read_answer(answer)):
             # It may hold a trace, which is shown only on request.
             wrote = f" (it wrote: {' '.join(answer.split())[:300]})" if self._settings.trace else ""
             raise NoReply(
-                f"The student did not answer in CARE's form{wrote}; try again, or use one that "
+                f"The student did not answer in CARE's format{wrote}; try again, or use one that "
                 "was trained on the table `sft`."
             )
         trace, decision, response = parts

@@ -7,25 +7,26 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from empcurate.care.settings import DEFAULT_GATE, Retrieval
-from empcurate.care.teacher import make_teacher, prompt_files
+from empcurate.care.commands import DEFAULT_GATE, Retrieval
+from empcurate.care.teacher import Teacher, prompt_files
 from empcurate.errors import InputError
-from empcurate.models.endpoint import Endpoint
-from empcurate.models.prompts import Prompt, load_prompts
-from empcurate.models.request import Unanswered
-from empcurate.models.runner import Pass, Runner
-from empcurate.models.weights import Weights
+from empcurate.inference.weights import Weights
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.prompts import Prompt, load_prompts
+from empcurate.llm.request import Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.review.judging import prompt_file
 from empcurate.store.folder import Folder
 from empcurate.store.ids import digest, draw
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import Step, open_step
-from empcurate.students.answers import ANSWERS, TRAINED, Attempt, Mark, Question
+from empcurate.students.answers import TRAINED, Attempt, Mark, Question
+from empcurate.students.commands import EvaluateSettings
 from empcurate.students.examiner import PAIRS, Candidate, Judge, gate_marks
 from empcurate.students.exams import BY_TABLE, STATEMENTS, exam_of
 from empcurate.students.measures import interval_of, mark_texts, mark_variety, value_of
-from empcurate.students.settings import EvaluateSettings
-from empcurate.verify.judging import prompt_file
+from empcurate.students.tables import ANSWERS
 
 T = TypeVar("T")
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -57,8 +58,7 @@ def evaluate(settings: EvaluateSettings) -> Result:
     with open_step(name, settings.dataset, settings, dry_run=settings.dry_run) as step:
         runner = Runner(step, settings)
         evaluation = _Evaluation(settings, step, runner, table, prompts)
-        for each in evaluation.passes():
-            runner.run(each)
+        evaluation.run(runner)
         return runner.estimate() if settings.dry_run else runner.finish(evaluation.write())
 
 
@@ -66,10 +66,10 @@ def _step_name(settings: EvaluateSettings, table: str) -> str:
     """Each student and baseline has a step of its own, which a later evaluation replaces."""
     student = Endpoint.parse(settings.student, settings)
     is_folder = not student.url and Path(student.name).is_dir()
-    place = Path(student.name).resolve() if is_folder else student.address
+    location = Path(student.name).resolve() if is_folder else student.address
     label = f"{student.label.rpartition('/')[2].removeprefix('local:')} {settings.baseline or ''}"
     words = re.findall(r"[a-z0-9]+", label.lower()[-60:])
-    return "-".join(["evaluate", *words, digest(place, settings.baseline, table)[:6]])
+    return "-".join(["evaluate", *words, digest(location, settings.baseline, table)[:6]])
 
 
 def _grounded(settings: EvaluateSettings) -> bool:
@@ -116,47 +116,43 @@ class _Evaluation:
         if gated and self._folder.manifest.shards("profiles"):
             step.read_from(self._folder, "profiles")
             model = settings.profiler and runner.model("profiler", settings.profiler)
-            self._profiler = make_teacher(
-                model or self._student.model, prompts, _grounded(settings)
-            )
+            self._profiler = Teacher(model or self._student.model, prompts, _grounded(settings))
         elif settings.profiler:
             raise InputError(
                 "--profiler needs `profiles`, which a cleaned copy lacks; leave it out."
             )
         if not settings.dry_run:
             step.record.models.append(self._embeddings.use("embeddings"))
-        self._attempts: dict[int, Attempt] = {}
+        self._attempts: list[Attempt] = []
         self._gates: dict[str, tuple[str, dict[str, Mark]]] = {}
         self._failures: list[Reject] = []
 
-    def passes(self) -> Iterator[Pass[Any]]:
-        """Each is made once the one before it has run."""
+    def run(self, runner: Runner) -> None:
         exam, model = self._student.exam, self._student.model
         questions = [each for row in self._rows(self._table) for each in exam.questions(row)]
-        yield Pass("Answers", model, questions, len(questions), self._answer)
-        attempts = self._in_order()
+        self._attempts = [
+            *filter(None, runner.map("Answers", model, self._answer, questions).values())
+        ]
         mixed = self._mixture(self._settings.noise)
-        if model.is_local and self._settings.perplexity:
-            yield Pass("Perplexity", model, mixed, len(mixed), self._weigh)
+        if model.backend.scores_text and self._settings.perplexity:
+            runner.map("Perplexity", model, self._weigh, mixed)
         if self._profiler:
-            rows = list(self._rows("profiles"))
-            yield Pass("Gate", self._profiler.model, rows, len(rows), self._gate)
+            runner.map("Gate", self._profiler.model, self._gate, list(self._rows("profiles")))
         if self._judge:
-            said = [each for each in attempts if each.response]
-            yield Pass("Ratings", self._judge.model, said, len(said), self._rate)
+            said = [each for each in self._attempts if each.response]
+            runner.map("Ratings", self._judge.model, self._rate, said)
         if self._judge and self._rival:
             said = [each for each in mixed if each.response]
-            yield Pass("Comparison", self._judge.model, said, len(said), self._compare)
+            runner.map("Comparison", self._judge.model, self._compare, said)
 
     def write(self) -> dict[str, Any]:
-        attempts, mixed = self._in_order(), self._mixture(self._settings.noise)
+        attempts, mixed = self._attempts, self._mixture(self._settings.noise)
         mark_texts(attempts, self._embeddings)
         mark_variety(mixed)
-        answers = self._step.table("answers", ANSWERS, shared=True)
+        answers = self._step.table("answers", ANSWERS.schema, shared=True)
         for attempt in attempts:
             answers.add(attempt.as_row(self._step.name), "test")
-        for failure in sorted(self._failures, key=lambda reject: (reject.id, reject.stage)):
-            self._step.reject(failure)
+        self._step.reject(*sorted(self._failures, key=lambda reject: (reject.id, reject.stage)))
 
         marked: dict[str, list[tuple[str, Mark]]] = defaultdict(list)
         for of_all, some in ((True, attempts), (False, mixed)):
@@ -189,9 +185,6 @@ class _Evaluation:
         chosen = self._folder.sample(table, "test", settings.sample, settings.seed)
         return (row for row in rows if row["id"] in chosen)
 
-    def _in_order(self) -> list[Attempt]:
-        return [self._attempts[place] for place in sorted(self._attempts)]
-
     def _mixture(self, noise: float) -> list[Attempt]:
         """One attempt for each example: for that share of them, the one with noise."""
 
@@ -199,7 +192,7 @@ class _Evaluation:
             noisy = draw(self._settings.seed, "evaluation", question.id) < noise
             return "noise" if noisy else "retrieved"
 
-        return [a for a in self._in_order() if a.question.source in (None, drawn(a.question))]
+        return [a for a in self._attempts if a.question.source in (None, drawn(a.question))]
 
     def _swept(self, noise: float) -> dict[str, float | None]:
         marks = [attempt.marks for attempt in self._mixture(noise)]
@@ -214,24 +207,23 @@ class _Evaluation:
             self._failures.append(failure.as_reject(row_id, stage))
             return None
 
-    async def _answer(self, place: int, question: Question) -> None:
-        if attempt := await self._tried(question.id, "student", self._student.attempt(question)):
-            self._attempts[place] = attempt
+    async def _answer(self, question: Question) -> Attempt | None:
+        return await self._tried(question.id, "student", self._student.attempt(question))
 
-    async def _weigh(self, _: int, attempt: Attempt) -> None:
+    async def _weigh(self, attempt: Attempt) -> None:
         await self._tried(attempt.question.id, "perplexity", self._student.weigh(attempt))
 
-    async def _gate(self, _: int, row: dict[str, Any]) -> None:
+    async def _gate(self, row: dict[str, Any]) -> None:
         assert self._profiler
         gate = self._folder.manifest.steps_behind("profiles")[0].settings.get("gate", DEFAULT_GATE)
         if marks := await self._tried(row["id"], "gate", gate_marks(self._profiler, row, gate)):
             self._gates[row["id"]] = row["dialogue_id"], marks
 
-    async def _rate(self, _: int, attempt: Attempt) -> None:
+    async def _rate(self, attempt: Attempt) -> None:
         assert self._judge
         await self._tried(attempt.question.id, "judge", self._judge.rate(attempt))
 
-    async def _compare(self, _: int, attempt: Attempt) -> None:
+    async def _compare(self, attempt: Attempt) -> None:
         assert self._judge and self._rival
         asked = attempt.question
         other = await self._tried(asked.id, "rival", self._rival.attempt(asked))

@@ -6,16 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
+from empcurate.care.tables import PROFILES
 from empcurate.care.teacher import Teacher
-from empcurate.models.chat import ChatModel
-from empcurate.models.parsing import Malformed, as_number
-from empcurate.models.prompts import Prompt
-from empcurate.models.request import Likelihood, Plain, Request, Unanswered
-from empcurate.sources.history import turns_of
+from empcurate.llm.chat import ChatModel
+from empcurate.llm.parsing import Malformed, as_number
+from empcurate.llm.prompts import Prompt
+from empcurate.llm.request import Likelihood, Plain, Request, Unanswered
+from empcurate.review.judging import verdict
+from empcurate.review.tasks import load_task, pair_content
+from empcurate.sources.history import as_turns
 from empcurate.students.answers import RATINGS, Attempt, Mark, Question, mean, percent
 from empcurate.students.exams import Exam
-from empcurate.verify.judging import verdict
-from empcurate.verify.tasks import load_task, pair_content
 
 PAIRS = load_task("pairs", None)
 Rating = Annotated[Literal[1, 2, 3, 4, 5], BeforeValidator(as_number)]
@@ -30,7 +31,7 @@ class Ratings(BaseModel):
 
 @dataclass(frozen=True)
 class Candidate:
-    """A student, and the form in which it is asked."""
+    """A student, and how it is asked."""
 
     model: ChatModel
     exam: Exam
@@ -88,7 +89,8 @@ class Judge:
 async def gate_marks(profiler: Teacher, row: Mapping[str, Any], gate: float) -> dict[str, Mark]:
     """Against the teacher's gate. An unparsable profile retrieves nothing, and is counted."""
     try:
-        opened, unparsable = await profiler.gate_score(turns_of(row["history"])) > gate, False
+        turns = as_turns(PROFILES.complete(dict(row))["turns"])
+        opened, unparsable = await profiler.gate_score(turns) > gate, False
     except Malformed:
         opened, unparsable = False, True
     needed = row["gate_score"] > gate

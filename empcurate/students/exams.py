@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from empcurate.care import forms
-from empcurate.models.parsing import without_thinking
-from empcurate.stride import reward, tables
+from empcurate.care import answers as care
+from empcurate.llm.parsing import without_thinking
+from empcurate.stride import reward, targets
 from empcurate.students.answers import Attempt, Question, as_values, mean, percent
 
 Row = Mapping[str, Any]
@@ -26,7 +26,7 @@ def _care_questions(row: Row) -> Iterator[Question]:
     for source in ("retrieved", "noise"):
         shown = {"history": row["history"], "profile": row["profile"]}
         document = row[f"{source}_document"]
-        values = as_values(forms.student_prompt(**shown, document=document))
+        values = as_values(care.student_prompt(**shown, document=document))
         values |= {**shown, "document": document or "(none)"}
         ids = row["id"], row["dialogue_id"]
         yield Question(*ids, row["history"], row["reply"], values, row, source)
@@ -34,7 +34,7 @@ def _care_questions(row: Row) -> Iterator[Question]:
 
 def _mark_care(attempt: Attempt) -> None:
     """An unparsable answer stays in every denominator, and is neither USE nor IGNORE."""
-    if parts := forms.read_answer(attempt.answer):
+    if parts := care.read_answer(attempt.answer):
         _, attempt.decision, attempt.response = parts
     asked, ignored = attempt.question, percent(attempt.decision == "IGNORE")
     attempt.marks["ignore_rate"] = ignored
@@ -47,7 +47,7 @@ def _mark_care(attempt: Attempt) -> None:
 
 
 def _stride_questions(row: Row) -> Iterator[Question]:
-    values = as_values(tables.student_prompt(row["context"], thinking=True))
+    values = as_values(targets.student_prompt(row["context"], thinking=True))
     yield Question(row["id"], row["dialogue_id"], row["context"], row["reply"], values, row)
 
 
@@ -74,7 +74,7 @@ def _mark_plain(attempt: Attempt) -> None:
     attempt.response = without_thinking(attempt.answer)
 
 
-CARE = Exam(_care_questions, _mark_care, forms.student_target(_WORDS, "USE", _WORDS)[0]["content"])
+CARE = Exam(_care_questions, _mark_care, care.student_target(_WORDS, "USE", _WORDS)[0]["content"])
 _THOUGHT = f"<thinking><Summary>{_WORDS}<Emotion><Strategy></thinking>"
 STRIDE = Exam(_stride_questions, _mark_stride, f"{_THOUGHT}<answer>listener: (a) {_WORDS}</answer>")
 STATEMENTS = Exam(_statement_questions, _mark_plain, "word " * 10, "continuation")

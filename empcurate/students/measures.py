@@ -14,9 +14,10 @@ import scipy.stats
 from rouge_score import rouge_scorer, tokenizers
 from sacrebleu import BLEU
 
-from empcurate.curate.diversity import grams, words
-from empcurate.models.encoder import Embedder
-from empcurate.models.weights import Weights
+from empcurate.curate.diversity import grams
+from empcurate.inference.encoder import Embedder
+from empcurate.inference.weights import Weights
+from empcurate.sources.sentences import words
 from empcurate.students.answers import Attempt, Mark, mean
 
 RESAMPLES = 1000

@@ -10,7 +10,7 @@ import pyarrow.compute
 from torch.utils.data import IterableDataset
 
 from empcurate.errors import InputError
-from empcurate.models.filler import SENTINEL
+from empcurate.llm.local.infilling import SENTINEL
 from empcurate.store.folder import Folder
 
 _BLOCK = 1000  # statements that are tokenised at once
@@ -46,6 +46,8 @@ class CorruptedSpans(IterableDataset):  # type: ignore[misc]
             )
         if args.dataloader_num_workers > 1:
             raise InputError("Each loader would repeat the stream; set dataloader_num_workers=1.")
+        if "text" not in getattr(folder.schema(table), "names", ()):
+            raise InputError(f"Table '{table}' has no column text; add one with `map`.")
         self.rows, self._sample = 0, sample
         self._groups = []
         for shard in folder.shards(table, "train"):
@@ -70,8 +72,8 @@ class CorruptedSpans(IterableDataset):  # type: ignore[misc]
     def _statements(self, random: np.random.Generator) -> Iterator[list[int]]:
         options = {"add_special_tokens": False, "split_special_tokens": True}
         for _ in count():
-            for place in random.permutation(len(self._groups)):
-                shard, group, size = self._groups[place]
+            for index in random.permutation(len(self._groups)):
+                shard, group, size = self._groups[index]
                 with self._folder.open(shard) as file:
                     texts = among(file.read_row_group(group, ["id", "text"]), self._sample)["text"]
                 texts = texts.take(random.permutation(size))

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from empcurate.errors import InputError, RunStopped, missing_extra
-from empcurate.models.endpoint import local_name
-from empcurate.models.weights import Weights
+from empcurate.inference.weights import Weights
+from empcurate.llm.endpoint import local_name
 from empcurate.store.commit import locked
 from empcurate.store.files import disk_errors_explained, disk_full
 from empcurate.store.folder import Folder
@@ -20,7 +20,7 @@ from empcurate.store.manifest import public_name
 from empcurate.store.result import Result
 from empcurate.students.arguments import DEFAULTS, overrides
 from empcurate.students.checkpoints import ModelFolder
-from empcurate.students.settings import TrainSettings
+from empcurate.students.commands import TrainSettings
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,7 @@ def train(settings: TrainSettings) -> Result:
 
 def _table(folder: Folder, settings: TrainSettings) -> str:
     fitting = list(DEFAULTS[settings.method])
+    fitting += ["rows"] * ("rows" in folder.manifest.table_names())  # from a user's own file
     if settings.table and settings.table not in fitting:
         raise InputError(f"--method {settings.method} trains on {' or '.join(fitting)}; name that.")
     return folder.first_with_rows(

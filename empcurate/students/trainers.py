@@ -11,9 +11,10 @@ import pyarrow as pa
 import trl
 
 import empcurate.hub  # noqa: F401 - turns off TRL's telemetry
-from empcurate.care.forms import decision_of
+from empcurate.care.answers import read_answer
 from empcurate.errors import InputError
-from empcurate.models.weights import Weights, import_transformers
+from empcurate.inference.weights import Weights, import_transformers
+from empcurate.steps.tables import as_chat
 from empcurate.store.folder import Folder
 from empcurate.stride.reward import trl_reward
 from empcurate.students.arguments import (
@@ -24,7 +25,7 @@ from empcurate.students.arguments import (
     for_this_machine,
     refusal,
 )
-from empcurate.students.settings import TrainSettings
+from empcurate.students.commands import TrainSettings
 from empcurate.students.spans import CorruptedSpans, among
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ def make_trainer(
     lora = settings.lora and configure(peft.LoraConfig, {**LORA, "task_type": task}, adapter)
 
     config = T5Config if method == "t5" else getattr(trl, f"{_TRL[method][0]}Config")
-    defaults = {**for_this_machine(own), **DEFAULTS[method][table], "seed": settings.seed}
+    papers = DEFAULTS[method].get(table) or next(iter(DEFAULTS[method].values()))
+    defaults = {**for_this_machine(own), **papers, "seed": settings.seed}
     passed = {key: value for key, value in own.items() if not key.startswith("lora.")}
     args = configure(config, {**defaults, "output_dir": settings.out}, passed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
@@ -77,8 +79,11 @@ def make_trainer(
     if not tokenizer.chat_template:
         raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
     name, columns = _TRL[method]
-    rows = pa.concat_tables(batch for _, batch in folder.batches(table, "train", ["id", *columns]))
-    rows = among(rows, sample).slice(0, settings.limit).select(columns)
+    rows = pa.concat_tables(batch for _, batch in folder.batches(table, "train"))
+    rows = among(rows, sample).slice(0, settings.limit)
+    if table == "rows":
+        rows = pa.Table.from_pylist([as_chat(row, columns) for row in rows.to_pylist()])
+    rows = rows.select(columns)
     if method == "dpo":
         _warn_of_one_decision(rows)
     fitting = _fitting(rows, tokenizer, args, weights.config.get("max_position_embeddings"))
@@ -108,7 +113,8 @@ def save(trainer: Any, out: Path) -> None:
 
 
 def _warn_of_one_decision(pairs: pa.Table) -> None:
-    decisions = {decision_of(chosen[0]["content"]) for chosen in pairs["chosen"].to_pylist()}
+    answers = (read_answer(chosen[0]["content"]) for chosen in pairs["chosen"].to_pylist())
+    decisions = {answer and answer[1] for answer in answers}
     if len(decisions) == 1 and (decision := decisions.pop()):
         log.warning(
             "All %d pairs prefer %s, so DPO will teach that decision whatever the document is; "

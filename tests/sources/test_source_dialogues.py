@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from empcurate.errors import InputError
 from empcurate.sources.describe import describe
-from empcurate.sources.dialogues import examples, read_dialogues
+from empcurate.sources.layouts.dialogues import examples, read_dialogues
 from empcurate.sources.records import Broken, Turn
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
 

@@ -12,8 +12,8 @@ from builders import start
 
 from empcurate.errors import InputError
 from empcurate.sources.describe import describe
+from empcurate.sources.layouts.statements import read_statements
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
-from empcurate.sources.statements import read_statements
 
 FILES = {
     "README.md": b"A card.",

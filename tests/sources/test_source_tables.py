@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from empcurate.errors import InputError
-from empcurate.sources.files import BLOCK, MAX_DEPTH, MAX_RECORD, File
+from empcurate.sources.formats.files import BLOCK, MAX_DEPTH, MAX_RECORD, File
+from empcurate.sources.formats.tables import read_table
 from empcurate.sources.records import Broken
-from empcurate.sources.tables import read_table
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 ROWS = [

@@ -3,12 +3,12 @@
 import pytest
 
 from empcurate.errors import InputError
-from empcurate.sources.articles import read_articles
 from empcurate.sources.describe import describe
-from empcurate.sources.files import MAX_RECORD
+from empcurate.sources.formats.files import MAX_RECORD
+from empcurate.sources.layouts.articles import read_articles
+from empcurate.sources.layouts.statements import read_statements
 from empcurate.sources.records import Article, Statement
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
-from empcurate.sources.statements import read_statements
 
 TOPICS = """\
 Title,Body,Category

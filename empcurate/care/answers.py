@@ -1,0 +1,91 @@
+"""What the teacher answers, and the text that the student learns."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator
+
+from empcurate.llm.parsing import Text, as_number, at_most, without_thinking
+
+INTENTS = ("chitchat", "venting", "mixed", "asks for advice")
+STUDENT_SYSTEM = (
+    "You support someone who is going through something. You may be shown a document, which can "
+    "be helpful or beside the point. Weigh it, decide USE or IGNORE, and reply in keeping with "
+    "that. Answer as: Trace: ... -> Decision: USE or IGNORE -> Response: ..."
+)
+NO_DOCUMENT_TRACE = "No document was retrieved, as the seeker is not looking for advice."
+_ANSWER = re.compile(r"\bDecision\W+(USE|IGNORE)\W+Response\**:\**", re.IGNORECASE)
+_MARKER = re.compile(r"->\s*(Decision|Response):")
+
+
+def _unmarked(text: str) -> str:
+    if _MARKER.search(text):
+        raise ValueError("it holds another field's label")
+    return text
+
+
+def _as_list(value: object) -> object:
+    return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Decision = Annotated[Literal["USE", "IGNORE"], BeforeValidator(lambda v: str(v).strip().upper())]
+Intent = Annotated[Literal[0, 1, 2, 3], BeforeValidator(as_number)]
+Passage = Annotated[Text, at_most(2000), AfterValidator(_unmarked)]
+Label = Annotated[Text, at_most(200)]
+
+
+class Need(BaseModel):
+    intent: Intent
+
+
+class Profile(BaseModel):
+    emotion: Label
+    traits: Annotated[list[Label], BeforeValidator(_as_list)]
+    intent: Intent
+    query: Annotated[
+        str, BeforeValidator(lambda v: without_thinking(str(v or ""))), at_most(500)
+    ] = ""
+
+    def text(self) -> str:
+        traits = ", ".join(self.traits) or "unknown"
+        return f"emotion: {self.emotion}; traits: {traits}; intent: {INTENTS[self.intent]}"
+
+
+class Winner(BaseModel):
+    trace: Passage
+    decision: Decision
+    response: Passage
+
+
+class Verdict(BaseModel):
+    decision: Decision
+
+
+class Loser(BaseModel):
+    """Its decision is the opposite of the winner's."""
+
+    trace: Passage
+    response: Passage
+
+
+class PlainReply(BaseModel):
+    response: Passage
+
+
+def student_prompt(history: str, profile: str, document: str | None) -> list[dict[str, str]]:
+    user = f"Conversation:\n{history}\n\nProfile: {profile}\n\nDocument:\n{document or '(none)'}"
+    return [{"role": "system", "content": STUDENT_SYSTEM}, {"role": "user", "content": user}]
+
+
+def student_target(trace: str, decision: str, response: str) -> list[dict[str, str]]:
+    text = f"Trace: {trace} -> Decision: {decision} -> Response: {response}"
+    return [{"role": "assistant", "content": text}]
+
+
+def read_answer(text: str) -> tuple[str, str, str] | None:
+    """A student's trace, decision and response; None unless it has one decision and a response."""
+    parts = _ANSWER.split(without_thinking(text))
+    if len(parts) != 3 or not parts[2].strip():
+        return None
+    trace, decision, response = (part.strip() for part in parts)
+    return trace.removeprefix("Trace:").removesuffix("->").strip(), decision.upper(), response

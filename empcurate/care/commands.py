@@ -1,0 +1,182 @@
+"""CARE's commands, and their settings."""
+
+from dataclasses import KW_ONLY, asdict, dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
+
+from empcurate.commands import Command
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
+from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
+from empcurate.settings import (
+    Data,
+    Dataset,
+    Out,
+    OutputOptions,
+    SampleOptions,
+    Seed,
+    Tag,
+    option,
+    settings,
+)
+from empcurate.sources.settings import ArticleOptions, Dialogues, ExampleOptions
+from empcurate.store.manifest import public_name
+
+Retriever = Literal["bm25", "dense", "hybrid"]
+Pairing = Literal["paper", "matched"]
+DEFAULT_NOISE = 0.5
+DEFAULT_GATE = 0.6
+Gate = Annotated[
+    float,
+    option("Retrieve only if the need for advice is likelier than this.", "P", ge=0, lt=1),
+    Tag.CARD,
+]
+
+
+def _one_or_several(given: tuple[str, ...] | str) -> tuple[str, ...] | str:
+    locations = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
+    if not locations:
+        raise ValueError("it is required")
+    return locations[0] if len(locations) == 1 else locations
+
+
+@settings
+class KnowledgeOptions(ArticleOptions):
+    """For commands that search articles. `knowledge` is a string unless there are several."""
+
+    _: KW_ONLY
+    knowledge: Annotated[
+        tuple[Data, ...] | Data,
+        AfterValidator(_one_or_several),
+        option("Articles: a file, a folder, hf://… or sample:articles. Repeatable.", "PATH"),
+    ]
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        return (self.knowledge,) if isinstance(self.knowledge, str) else self.knowledge
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """How a dataset's documents were found. It goes along to its copies and its students."""
+
+    retriever: Retriever = "bm25"
+    pairing: Pairing = "paper"
+    embedding_model: str = DEFAULT_EMBEDDING_MODEL
+
+    @property
+    def grounded(self) -> bool:
+        """Every mode but the paper's has the grounded teacher."""
+        return (self.retriever, self.pairing) != ("bm25", "paper")
+
+    def as_fact(self) -> dict[str, Any]:
+        return {**asdict(self), "embedding_model": public_name(self.embedding_model)}
+
+
+@settings
+class DistillSettings(KnowledgeOptions, ExampleOptions, CallOptions, SampleOptions, OutputOptions):
+    """CARE: turn dialogues into SFT traces and DPO pairs."""
+
+    dialogues: Dialogues
+    _: KW_ONLY
+    out: Out
+    teacher: Teacher = DEFAULT_TEACHER
+    pairing: Annotated[
+        Pairing,
+        option("matched gives an example a USE pair and an IGNORE pair. Recommended."),
+        Tag.CARD,
+    ] = "paper"
+    retriever: Annotated[
+        Retriever,
+        option("Search by words, by meaning, or by both. hybrid is recommended."),
+        Tag.CARD,
+    ] = "bm25"
+    gate: Gate = DEFAULT_GATE
+    noise: Annotated[
+        float,
+        option("Share of documents that are replaced by noise.", "SHARE", gt=0, lt=1),
+        Tag.CARD,
+    ] = DEFAULT_NOISE
+    hard_noise: Annotated[
+        float,
+        option("Share of that noise that has the query's words.", "SHARE", ge=0, le=1),
+        Tag.CARD,
+    ] = 0.0
+    keep_hard_negatives: Annotated[
+        bool, option("Also keep retrieved documents that the teacher ignored.")
+    ] = False
+    keep_gate_closed: Annotated[
+        bool, option("Also write a reply, with no document, where the gate is closed.")
+    ] = False
+    eval_only: Annotated[
+        bool, option("Give test examples a row in `eval` alone, and no training rows.")
+    ] = False
+
+    @property
+    def retrieval(self) -> Retrieval:
+        return Retrieval(self.retriever, self.pairing, self.embedding_model)
+
+
+@settings
+class CoverageSettings(KnowledgeOptions, ExampleOptions):
+    """CARE: estimate, with no teacher, how many seekers the articles can help."""
+
+    dialogues: Dialogues
+    _: KW_ONLY
+    gaps: Annotated[int, option("How many missing topics to list.", "N", ge=0)] = 10
+    min_similarity: Annotated[
+        float,
+        option("An article this near to a seeker's words counts as help.", "COSINE", ge=-1, le=1),
+    ] = 0.5
+    seed: Seed = 0
+
+
+@settings
+class SupplementSettings(CallOptions, OutputOptions):
+    """CARE: have the teacher write articles for the queries that found no help."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    out: Out
+    teacher: Teacher = DEFAULT_TEACHER
+    count: Annotated[
+        int, option("The most articles to write, biggest gaps first.", "N", ge=1), Tag.CARD
+    ] = 200
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+
+
+coverage = Command(
+    CoverageSettings,
+    "coverage:coverage",
+    group="Start",
+    in_recipes=False,
+    summary="summary:coverage",
+)
+distill = Command(
+    DistillSettings,
+    "distill:distill",
+    group="Methods",
+    writes=("profiles", "sft", "dpo", "eval"),
+    reasons={
+        "gate_closed": "not looking for advice",
+        "retrieved_ignored": "the retrieved document did not help",
+        "noise_used": "the teacher used the noise",
+        "surplus": "left out to keep USE and IGNORE 1:1",
+        "eval_only": "kept for `evaluate` alone",
+        "no_document": "no article has the query's words",
+    },
+    check="distill:check",
+    summary="summary:distill",
+    panels="summary:panels",
+)
+supplement = Command(
+    SupplementSettings,
+    "supplement:supplement",
+    group="Methods",
+    reads=lambda _: "profiles",
+    writes=("articles",),
+    reasons={"rare_topic": "its topic is past --count"},
+    check="supplement:check",
+    summary="summary:supplement",
+)

@@ -1,0 +1,134 @@
+"""CARE's steps for one example: profile, gate, retrieve or draw noise, winner, verify, loser."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from empcurate.care.answers import NO_DOCUMENT_TRACE, Loser, Winner
+from empcurate.care.commands import DistillSettings
+from empcurate.care.knowledge import Document, Knowledge
+from empcurate.care.teacher import Seeker, Teacher
+from empcurate.llm.request import Unanswered
+from empcurate.sources.history import TOO_LONG, fit
+from empcurate.sources.records import Example, Turn
+from empcurate.store.ids import digest, draw
+from empcurate.store.rejects import Reject, Rejected
+
+_COUNTS = "examples", "gated", "retrieved", "retrieved_used", "noise", "noise_ignored"
+
+
+@dataclass(slots=True)
+class TrainingRow:
+    """An example with one document: a row of `sft` and, if it has a loser, of `dpo`."""
+
+    id: str
+    source: str  # of the document: retrieved, noise, hard_noise or none
+    document: Document | None
+    winner: Winner
+    loser: Loser | None = None
+
+
+@dataclass(slots=True)
+class Case:
+    """One example on its way through CARE."""
+
+    id: str
+    dialogue_id: str
+    split: str
+    reply: Turn
+    source_emotion: str | None
+    seeker: Seeker | None = None
+    gate_open: bool = False
+    retrieved: Document | None = None
+    noise: Document | None = None
+    noise_source: str = "noise"  # or hard_noise
+    helpful: bool | None = None  # the teacher's verdict on the retrieved one, if it was asked
+    rows: list[TrainingRow] = field(default_factory=list)
+    reject: Reject | None = None
+
+
+class Steps:
+    def __init__(self, settings: DistillSettings, teacher: Teacher, knowledge: Knowledge) -> None:
+        self._settings, self.teacher, self._knowledge = settings, teacher, knowledge
+        self._matched = settings.pairing == "matched"
+        self.counts = dict.fromkeys(_COUNTS, 0)
+        self.decisions: dict[str, Counter[str]] = defaultdict(Counter)  # by the document's source
+        self.pairs = 0
+
+    async def run(self, example: Example, split: str) -> Case:
+        self.counts["examples"] += 1
+        case = Case(example.id, example.dialogue_id, split, example.reply, example.emotion)
+        try:
+            await self._distill(example, case)
+        except Rejected as rejected:
+            case.reject = rejected.as_reject(case.id)
+        except Unanswered as failure:
+            case.reject = failure.as_reject(case.id, "winner" if case.seeker else "profile")
+        return case
+
+    async def _distill(self, example: Example, case: Case) -> None:
+        settings, seed = self._settings, self._settings.seed
+        if not (history := fit(example.history, settings.max_history)):
+            raise Rejected("profile", *TOO_LONG)
+
+        case.seeker = seeker = await self.teacher.profile(history)
+        case.gate_open = seeker.gate_score > settings.gate
+        eval_only = settings.eval_only and case.split == "test"
+        if not case.gate_open:
+            if eval_only or not settings.keep_gate_closed:
+                raise Rejected("gate", "gate_closed", f"gate score {seeker.gate_score:.2f}")
+            response = await self.teacher.reply(seeker)
+            winner = Winner(trace=NO_DOCUMENT_TRACE, decision="IGNORE", response=response)
+            self._add_row(case, "none", None, winner)
+            return
+
+        self.counts["gated"] += 1
+        hits = self._knowledge.search(seeker.query, seeker.concern)
+        hard = hits.near_miss if draw(seed, "hard", case.id) < settings.hard_noise else None
+        case.retrieved, case.noise = hits.best, hard or self._knowledge.noise(hits, seed, case.id)
+        case.noise_source = "hard_noise" if hard else "noise"
+        if eval_only:
+            if case.retrieved:
+                verdict = await self.teacher.weigh(seeker, case.retrieved, "USE", kept=())
+                case.helpful = verdict.decision == "USE"
+            raise Rejected("balance", "eval_only", "it is a row of eval")
+
+        noisy = not self._matched and draw(seed, "noise", case.id) < settings.noise
+        await self._add_winner(case, seeker, noisy)
+        if self._matched and case.helpful:
+            await self._add_winner(case, seeker, noisy=True)
+            await self.add_losers(case)
+
+    async def _add_winner(self, case: Case, seeker: Seeker, noisy: bool) -> None:
+        """Add the row for one of the example's documents, if the teacher's decision fits it."""
+        source = case.noise_source if noisy else "retrieved"
+        self.counts["noise" if noisy else "retrieved"] += 1
+        if not (document := case.noise if noisy else case.retrieved):
+            raise Rejected("retrieve", "no_document", seeker.query)
+        right = "IGNORE" if noisy else "USE"
+        kept = {right, "IGNORE"} if self._settings.keep_hard_negatives else {right}
+        answer = await self.teacher.weigh(seeker, document, right, kept)
+        self.decisions[source][answer.decision] += 1
+        if not noisy:
+            case.helpful = answer.decision == "USE"
+        if answer.decision not in kept:
+            reason = "noise_used" if noisy else "retrieved_ignored"
+            raise Rejected("decision", reason, answer.model_dump_json())
+        assert isinstance(answer, Winner)
+        self.counts["noise_ignored" if noisy else "retrieved_used"] += answer.decision == right
+        self._add_row(case, source, document, answer)
+
+    def _add_row(self, case: Case, source: str, document: Document | None, winner: Winner) -> None:
+        row_id = digest(case.id, source) if self._matched else case.id
+        case.rows.append(TrainingRow(row_id, source, document, winner))
+
+    async def add_losers(self, case: Case) -> None:
+        """Give each row an answer with the wrong decision. A failure rejects the example."""
+        try:
+            for row in case.rows:
+                assert case.seeker and row.document
+                wrong = "IGNORE" if row.winner.decision == "USE" else "USE"
+                row.loser = await self.teacher.loser(case.seeker, row.document, wrong)
+        except Unanswered as failure:
+            case.reject = failure.as_reject(case.id, "loser")
+        else:
+            self.pairs += len(case.rows)

@@ -1,0 +1,103 @@
+"""What CARE's commands show in the terminal and in the report."""
+
+import textwrap
+
+from empcurate.care.answers import INTENTS
+from empcurate.panels import Bars, Curves, Panel, Panels, series
+from empcurate.store.manifest import StepRecord
+from empcurate.store.scratch import ScratchDatabase
+from empcurate.summaries import Lines, Summary, field
+
+LENGTH_GIVES_AWAY = 0.7  # share of pairs that "pick the longer one", or the shorter, gets right
+ONE_DECISION = (
+    "Every pair prefers the same decision, so DPO teaches it whatever the document is. "
+    "`distill --pairing matched` makes pairs of both kinds."
+)
+
+
+def distill(summary: Summary) -> Lines:
+    yield f"Examples: {summary['examples']:,}, of which {summary['gated']:,} passed the gate"
+    yield f"  retrieved: {summary['retrieved_used']:,} of {summary['retrieved']:,} used"
+    yield f"  noise:     {summary['noise_ignored']:,} of {summary['noise']:,} ignored"
+    if pair := summary.get("first_pair"):
+        yield "A pair:"
+        shown = {**pair, "conversation": "\n".join(pair["conversation"].split("\n")[-3:])}
+        for name, text in shown.items():
+            yield from field(name, text, "  ")
+        cost = summary["cost_per_pair"]
+        paid = "an unknown cost" if cost is None else f"${cost:,.4f}"
+        calls = summary["calls_per_pair"]
+        yield f"Each of the {summary['pairs']:,} pairs took {calls:g} calls and {paid}."
+    elif summary["advice"]:
+        yield from textwrap.wrap(f"No pairs were made. {summary['advice']}", 100)
+
+
+def coverage(summary: Summary) -> Lines:
+    yield (
+        f"Examples: {summary['examples']:,}, of which {summary['searched']:,} say more than a "
+        "greeting or thanks"
+    )
+    yield f"The {summary['articles']:,} articles can help about {summary['covered']:.0%} of those."
+    if summary["gaps"]:
+        yield "The biggest topics that they lack:"
+    for gap in summary["gaps"]:
+        yield f"{gap['share']:6.1%}  {gap['topic']}"
+        yield from field("for example", textwrap.shorten(gap["example"], 240), " " * 8)
+    if summary["gaps"]:
+        yield "Add articles on these, or let `empcurate supplement` write some after a first run."
+
+
+def supplement(summary: Summary) -> Lines:
+    yield f"Queries that found no help: {summary['queries']:,}, in {summary['groups']:,} topics"
+    if summary["tables"]["articles"]:
+        yield "The articles are model-written. Read some, then add this folder as a --knowledge."
+
+
+def panels(db: ScratchDatabase, step: StepRecord) -> Panels:
+    counts, tables = step.counts, step.counts["tables"]
+    funnel = {
+        "examples": counts["examples"],
+        "profiled": tables["profiles"],
+        "passed the gate": counts["gated"],
+    }
+    if counts.get("retrieval", {}).get("pairing") == "matched":
+        funnel |= {"found help": counts["retrieved_used"], "ignored noise": counts["noise_ignored"]}
+        text = "An example that gets through gives two rows and two pairs, one for each document."
+    else:
+        funnel["verified"], text = counts["retrieved_used"] + counts["noise_ignored"], ""
+    funnel |= {"SFT rows": tables["sft"], "DPO pairs": tables["dpo"]}
+    yield Panel("Funnel", Bars({"": funnel}), text)
+    if not tables["profiles"]:
+        return
+    intents = dict(db.run("SELECT intent, count(*) FROM profiles GROUP BY 1"))
+    yield Panel("Intents", Bars({"": {name: intents.get(n, 0) for n, name in enumerate(INTENTS)}}))
+    decisions = counts["decisions"]
+    if decisions:
+        chart = Bars(
+            {d: {source: n.get(d, 0) for source, n in decisions.items()} for d in ("USE", "IGNORE")}
+        )
+        yield Panel(
+            "The teacher's decision, by the document's source",
+            chart,
+            "Before the check and the balance.",
+        )
+    if tables["dpo"]:
+        decision = r"regexp_extract(chosen[1].content, '-> Decision: (\w+)', 1)"
+        preferred = series(db, f"SELECT '', {decision}, count(*) FROM dpo")
+        text = "" if len(preferred[""]) > 1 else ONE_DECISION
+        yield Panel("The decision that each pair prefers", Bars(preferred), text)
+        chosen, rejected = _length("chosen[1].content"), _length("rejected[1].content")
+        both = f"""SELECT 'chosen' AS side, {chosen} AS n FROM dpo
+                   UNION ALL SELECT 'rejected', {rejected} FROM dpo"""
+        [(longer,)] = db.run(f"SELECT avg((sign({chosen} - {rejected}) + 1) / 2) FROM dpo")
+        telling = max(longer, 1 - longer) >= LENGTH_GIVES_AWAY
+        text = f"The chosen text is the longer in {longer:.0%} of pairs."
+        text += " Length alone tells them apart, so DPO may learn length." * telling
+        lengths = Curves(
+            series(db, f"SELECT side, n // 5 * 5, count(*) FROM ({both})"), "words", "pairs"
+        )
+        yield Panel("Chosen and rejected length", lengths, text, telling)
+
+
+def _length(column: str) -> str:
+    return rf"len(regexp_extract_all({column}, '\S+'))"

@@ -1,0 +1,137 @@
+"""EMPATH's commands, and their settings."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.commands import Command
+from empcurate.curate.settings import ToxicityOptions
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
+from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
+from empcurate.settings import (
+    Data,
+    EngineOptions,
+    LimitOptions,
+    Location,
+    Out,
+    OutputOptions,
+    SampleOptions,
+    Tag,
+    TextColumn,
+    option,
+    settings,
+)
+
+PARAPHRASE_MODEL = "tuner007/pegasus_paraphrase"
+SMALL_PARAPHRASE_MODEL = "google/flan-t5-base"
+
+
+@settings
+class CleaningOptions(ToxicityOptions):
+    _: KW_ONLY
+    max_characters: Annotated[int, option("Drop a statement that is longer.", "N", ge=1)] = 500
+
+
+@settings
+class GenerateSettings(CleaningOptions, CallOptions, SampleOptions, OutputOptions):
+    """EMPATH: ask a teacher for affective-empathy statements."""
+
+    _: KW_ONLY
+    count: Annotated[int, option("How many clean statements to collect.", "N", ge=1), Tag.CARD]
+    out: Out
+    teacher: Teacher = DEFAULT_TEACHER
+    temperature: Annotated[
+        float, option("The teacher's temperature.", "T", ge=0, le=2), Tag.CARD
+    ] = 0.9
+    min_new: Annotated[
+        float,
+        option("Stop when less than this share of recent statements is new.", "SHARE", gt=0, le=1),
+    ] = 0.05
+
+
+@settings
+class ParaphraseSettings(
+    CleaningOptions, EngineOptions, LimitOptions, SampleOptions, OutputOptions
+):
+    """EMPATH: grow statements into a filtered corpus, level by level."""
+
+    statements: Annotated[
+        Data, option("A dataset folder, a table, a text file or sample:statements."), Tag.FOLDER
+    ]
+    _: KW_ONLY
+    out: Out
+    levels: Annotated[int, option("How many times to paraphrase.", "N", ge=0), Tag.CARD] = 2
+    variants: Annotated[
+        int, option("Variants of each statement.", "N", ge=1, le=1000), Tag.CARD
+    ] = 100
+    later_variants: Annotated[
+        int | None,
+        option("Variants from level 2 on, if not --variants.", "N", ge=1, le=1000),
+        Tag.CARD,
+    ] = None
+    model: Annotated[
+        Location | None,
+        option(
+            f"A seq2seq model's id or folder. The default is {PARAPHRASE_MODEL}, or "
+            f"{SMALL_PARAPHRASE_MODEL} in the small preset.",
+            "MODEL",
+        ),
+    ] = None
+    template: Annotated[
+        str | None,
+        option("The model's input, with {text} for the statement.", "TEXT", pattern=r"\{text\}"),
+        Tag.PUBLIC,
+    ] = None
+    sampling_temperature: Annotated[
+        float | None,
+        option("Sample at this temperature, in place of beam search.", "T", gt=0),
+        Tag.CARD,
+    ] = None
+    backend: Annotated[
+        Literal["ctranslate2", "transformers"], option("What runs the model."), Tag.PUBLIC
+    ] = "ctranslate2"
+    min_similarity: Annotated[
+        float,
+        option("Drop a variant less like its root than this.", "COSINE", ge=-1, le=1),
+        Tag.CARD,
+    ] = 0.7
+    min_entailment: Annotated[
+        float | None,
+        option(
+            "Drop a variant that its root is less likely than this to imply; 0 skips the check. "
+            "The default is 0.5, or 0 in the small preset.",
+            "P",
+            ge=0,
+            le=1,
+        ),
+    ] = None
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+    text_column: TextColumn = None
+    limit: Annotated[
+        int | None, option("Use only the first N statements.", "N", ge=0), Tag.CARD
+    ] = None
+    dry_run: Annotated[
+        bool, option("Estimate rows, time and disk from a small sample."), Tag.PRIVATE
+    ] = False
+
+
+generate = Command(
+    GenerateSettings,
+    "generate:generate",
+    group="Methods",
+    writes=("statements",),
+    check="generate:check",
+    summary="summary:generate",
+    panels="summary:panels",
+)
+paraphrase = Command(
+    ParaphraseSettings,
+    "paraphrase:paraphrase",
+    group="Methods",
+    reads=lambda _: "statements",
+    writes=("statements",),
+    check="paraphrase:check",
+    check_order="seeds:check_in_place",
+    summary="summary:levels",
+    panels="summary:panels",
+    foresee="estimate:foresee",
+)

@@ -1,0 +1,63 @@
+"""What EMPATH's commands show in the terminal and in the report."""
+
+from empcurate.curate.toxicity import WORST
+from empcurate.panels import Bars, Curves, Panel, Panels, series
+from empcurate.progress import duration
+from empcurate.store.manifest import StepRecord
+from empcurate.store.scratch import ScratchDatabase
+from empcurate.summaries import Lines, Summary, number, pairs
+
+
+def generate(summary: Summary) -> Lines:
+    why = {"count_reached": "as asked", "dried_up": "and then new ones dried up"}
+    yield f"Collected {summary['statements']:,} clean statements, {why[summary['stopped']]}."
+    yield from levels(summary)
+
+
+def levels(summary: Summary) -> Lines:
+    if summary.get("dry_run"):
+        yield from _estimate(summary)
+        return
+    for level in summary["levels"]:
+        yield f"Level {level['level']}: kept {level['kept']:,} of {level['candidates']:,}"
+        if level["dropped"]:
+            yield f"  dropped: {pairs(level['dropped'])}"
+        for name, score in level["scores"].items():
+            yield f"  {name}: {pairs(score)}"
+        if level["kept"]:
+            shares = " / ".join(map(number, level["distinct"].values()))
+            yield f"  Distinct-1/2/3: {shares}; sympathy phrasing: {level['sympathy']:,}"
+
+
+def _estimate(summary: Summary) -> Lines:
+    for level in summary["levels"]:
+        yield f"Level {level['level']}: about {level['kept']:,} kept of {level['candidates']:,}"
+    yield (
+        f"Dry run: about {summary['rows']:,} rows, {duration(summary['seconds'])} on this machine "
+        f"and {summary['disk_bytes'] / 1e6:,.0f} MB of disk."
+    )
+    yield "A sample meets few duplicates, so levels after the first will be smaller."
+
+
+def panels(db: ScratchDatabase, step: StepRecord) -> Panels:
+    levels = step.counts["levels"]
+    counts = {
+        name: {f"level {x['level']}": x[name] for x in levels} for name in ("candidates", "kept")
+    }
+    yield Panel("Yield by level", Bars(counts))
+    if not step.counts["tables"]["statements"]:
+        return
+    name, parents = "'level ' || level", {f"level {x['level']}": x.get("parents") for x in levels}
+    if len(levels) > 1:
+        ranks = series(db, f"SELECT {name}, rank, count(*) FROM statements WHERE level > 0")
+        shares = {
+            level: {r: n / parents[level] for r, n in kept.items()} for level, kept in ranks.items()
+        }
+        yield Panel("Yield by beam rank", Curves(shares, "rank", "share kept"))
+        query = (
+            f"SELECT {name}, round(similarity * 50) / 50, count(*) FROM statements WHERE level > 0"
+        )
+        yield Panel("Similarity to the root", Curves(series(db, query), "cosine", "rows"))
+    query = f"SELECT {name}, round({WORST}, 2), count(*) FROM statements WHERE toxicity IS NOT NULL"
+    if scored := series(db, query):
+        yield Panel("Toxicity of the kept rows", Curves(scored, "highest score", "rows"))

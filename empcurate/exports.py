@@ -1,0 +1,34 @@
+"""Rows in the formats that trainers read. A table's declaration says which of these fit it."""
+
+from collections.abc import Callable
+
+from empcurate.tables import Row
+
+_SPEAKERS = {"user": "human", "assistant": "gpt"}
+
+
+def columns(*names: str) -> Callable[[Row], Row]:
+    return lambda row: {name: row[name] for name in names}
+
+
+def sharegpt(row: Row) -> Row:
+    def turns(messages: list[Row]) -> list[Row]:
+        spoken = (each for each in messages if each["role"] != "system")
+        return [{"from": _SPEAKERS[each["role"]], "value": each["content"]} for each in spoken]
+
+    system = "\n".join(each["content"] for each in row["prompt"] if each["role"] == "system")
+    sides: Row = {side: turns(row[side])[0] for side in ("chosen", "rejected") if side in row}
+    answer = [] if sides else row["completion"]
+    return {"system": system, "conversations": turns(row["prompt"] + answer), **sides}
+
+
+def openai(row: Row) -> Row:
+    if "chosen" not in row:
+        return {"messages": row["prompt"] + row["completion"]}
+    outputs = {"preferred_output": row["chosen"], "non_preferred_output": row["rejected"]}
+    return {"input": {"messages": row["prompt"]}, **outputs}
+
+
+def chat_formats(*trl_columns: str) -> dict[str, Callable[[Row], Row]]:
+    """For a table with `prompt`, and `completion` or `chosen` and `rejected`."""
+    return {"trl": columns("prompt", *trl_columns), "sharegpt": sharegpt, "openai": openai}

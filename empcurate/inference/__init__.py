@@ -1,0 +1,1 @@
+"""Weights, encoders and sequence-to-sequence models on this machine."""

@@ -1,0 +1,72 @@
+"""Turning statements into variants."""
+
+import logging
+from functools import cached_property
+
+from empcurate.errors import InputError
+from empcurate.inference.hardware import cores, device
+from empcurate.inference.seq2seq import Ct2Seq2Seq, Ids, Search, Seq2Seq, TransformersSeq2Seq
+from empcurate.inference.weights import LoadsLate, Unconvertible, Weights
+from empcurate.sources.sentences import sentences
+from empcurate.store.ids import digest
+
+log = logging.getLogger(__name__)
+
+T5_TEMPLATE = "Paraphrase this sentence: {text}"
+
+
+class Paraphraser(LoadsLate):
+    """A variant is None if it ran into the length limit. A text with a sentence that is too long
+    for the model gets None for its whole list, since nothing is ever cut."""
+
+    def __init__(
+        self, weights: Weights, temperature: float | None, template: str | None, backend: str
+    ) -> None:
+        config = weights.config
+        if not config.get("is_encoder_decoder"):
+            raise InputError(f"{weights.name} is not a sequence-to-sequence model; choose one.")
+        self.weights, self._backend = weights, backend
+        self._template = template or (T5_TEMPLATE if "t5" in config["model_type"] else "{text}")
+        self._positions = int(config.get("max_position_embeddings") or 512)
+        self._search = temperature, config.get("length_penalty") or 1.0
+        self.fingerprint = digest(weights.revision, self._template, self._search, backend)
+
+    def batch(self, variants: int) -> int:
+        """Texts a call: enough to keep every worker busy for some seconds."""
+        return (512 if device() == "cuda" else 8 * cores()) * max(1, 100 // variants)
+
+    @cached_property
+    def _model(self) -> Seq2Seq:
+        if self._backend == "ctranslate2":
+            try:
+                return Ct2Seq2Seq(self.weights)
+            except Unconvertible:
+                log.warning(
+                    "%s does not convert, so transformers runs it, slowly.", self.weights.name
+                )
+        return TransformersSeq2Seq(self.weights)
+
+    def paraphrase(self, texts: list[str], variants: int) -> list[list[str | None] | None]:
+        pieces = [self._pieces(text) for text in texts]
+        search = Search(variants, *self._search)
+        outputs = iter(self._model.generate([p for text in pieces for p in text], search))
+        results: list[list[str | None] | None] = []
+        for text in pieces:
+            # A long text's variant N joins each of its sentences' variant N.
+            outputs_of = [list(map(self._decode, next(outputs))) for _ in text]
+            joined = [" ".join(v) if all(v) else None for v in zip(*outputs_of, strict=False)]
+            results.append(joined if text else None)
+        return results
+
+    def _pieces(self, text: str) -> list[tuple[Ids, int]]:
+        """The text whole if it fits, else by sentence, each with its output's length limit."""
+        for parts in ([text], sentences(text)):
+            encode = self._model.tokenizer.encode
+            inputs = [encode(self._template.replace("{text}", part)).ids for part in parts]
+            if max(map(len, inputs)) <= self._positions:
+                limits = (min(self._positions - 1, len(encode(p).ids) * 3 // 2 + 8) for p in parts)
+                return list(zip(inputs, limits, strict=True))
+        return []
+
+    def _decode(self, ids: Ids | None) -> str:
+        return " ".join(self._model.tokenizer.decode(ids).split()) if ids else ""

@@ -1,0 +1,124 @@
+"""Many outputs for each input of a sequence-to-sequence model, on either of two backends."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import ctranslate2
+from tokenizers import Tokenizer
+
+from empcurate.inference.hardware import cores, device, placement
+from empcurate.inference.weights import Weights, import_transformers
+
+Ids = list[int]
+_TOP_K, _TOP_P = 50, 0.95
+_GPU_HYPOTHESES = 3200  # in one batch
+
+
+@dataclass(frozen=True)
+class Search:
+    outputs: int
+    temperature: float | None  # None for beam search
+    length_penalty: float
+
+
+class Seq2Seq(Protocol):
+    tokenizer: Tokenizer
+
+    def generate(self, inputs: Sequence[tuple[Ids, int]], search: Search) -> list[list[Ids | None]]:
+        """For each input and its length limit, the outputs, best first; None for one cut off."""
+
+
+class Ct2Seq2Seq:
+    """A worker for each core or GPU. On a CPU one input's beams fill a core by themselves."""
+
+    def __init__(self, weights: Weights) -> None:
+        folder = weights.converted()
+        self._model = ctranslate2.Translator(
+            str(folder), max_queued_batches=-1, **placement(cores(), weights.precision)
+        )
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self._end = json.loads(Path(folder, "config.json").read_bytes())["eos_token"]
+
+    def generate(self, inputs: Sequence[tuple[Ids, int]], search: Search) -> list[list[Ids | None]]:
+        options: dict[str, Any] = {"beam_size": search.outputs}
+        if search.temperature:
+            options = {
+                "beam_size": 1,
+                "sampling_topk": _TOP_K,
+                "sampling_topp": _TOP_P,
+                "sampling_temperature": search.temperature,
+            }
+        pending: dict[int, Any] = {}
+        for limit in sorted({limit for _, limit in inputs}, reverse=True):  # long ones start first
+            indices = [index for index, (_, own) in enumerate(inputs) if own == limit]
+            results = self._model.translate_batch(
+                [[self.tokenizer.id_to_token(token) for token in inputs[p][0]] for p in indices],
+                num_hypotheses=search.outputs,
+                length_penalty=search.length_penalty,
+                max_batch_size=max(1, _GPU_HYPOTHESES // search.outputs)
+                if device() == "cuda"
+                else max(1, 100 // search.outputs),
+                max_input_length=0,
+                max_decoding_length=limit,
+                return_end_token=True,
+                asynchronous=True,
+                **options,
+            )
+            pending.update(zip(indices, results, strict=True))
+        return [list(map(self._ids, pending[p].result().hypotheses)) for p in range(len(inputs))]
+
+    def _ids(self, tokens: list[str]) -> Ids | None:
+        if tokens[-1:] != [self._end]:
+            return None
+        return [self.tokenizer.token_to_id(token) or 0 for token in tokens[:-1]]
+
+
+class TransformersSeq2Seq:
+    """Several times slower. It serves the models that CTranslate2 cannot convert."""
+
+    def __init__(self, weights: Weights) -> None:
+        import torch
+
+        transformers, folder = import_transformers(), weights.fetch()
+        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32)
+        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu")
+        # A checkpoint's own settings, such as a summary's least length, do not suit paraphrase.
+        own = model.generation_config
+        names = "decoder_start_token_id", "bos_token_id", "eos_token_id", "pad_token_id"
+        model.generation_config = transformers.GenerationConfig(
+            **{n: getattr(own, n) for n in names}
+        )
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+
+    def generate(self, inputs: Sequence[tuple[Ids, int]], search: Search) -> list[list[Ids | None]]:
+        import torch
+
+        options: dict[str, Any] = {"num_beams": search.outputs, "early_stopping": True}
+        if search.temperature:
+            options = {
+                "do_sample": True,
+                "top_k": _TOP_K,
+                "top_p": _TOP_P,
+                "temperature": search.temperature,
+            }
+        end = self._model.generation_config.eos_token_id
+        end = end[0] if isinstance(end, list) else end
+        results: list[list[Ids | None]] = []
+        for ids, limit in inputs:
+            outputs = self._model.generate(
+                torch.tensor([ids], device=self._model.device),
+                num_return_sequences=search.outputs,
+                length_penalty=search.length_penalty,
+                min_new_tokens=1,
+                max_new_tokens=limit,
+                **options,
+            )[:, 1:].tolist()
+            results.append([out[: out.index(end)] if end in out else None for out in outputs])
+        return results

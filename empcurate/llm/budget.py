@@ -1,0 +1,162 @@
+"""What a folder has spent, and the budget that it may not pass."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from empcurate.errors import InputError, RunStopped
+from empcurate.llm.prices import NANO, Price
+from empcurate.store.database import Database
+from empcurate.store.manifest import Usage
+
+log = logging.getLogger(__name__)
+
+_MIGRATIONS = [
+    """CREATE TABLE spend (
+        step TEXT, model TEXT, priced INTEGER, calls INTEGER, input_tokens INTEGER,
+        output_tokens INTEGER, nanodollars INTEGER, PRIMARY KEY (step, model, priced))""",
+    """CREATE TABLE open_batches (
+        file TEXT PRIMARY KEY, step TEXT, endpoint TEXT, id TEXT, nanodollars INTEGER)""",
+    "ALTER TABLE spend ADD COLUMN assumed INTEGER NOT NULL DEFAULT 0",
+]
+_ADD = """INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET
+    calls = calls + ?4, input_tokens = input_tokens + ?5, output_tokens = output_tokens + ?6,
+    nanodollars = nanodollars + ?7, assumed = assumed + ?8"""
+
+
+@dataclass
+class OpenBatch:
+    file: str  # the id of its uploaded requests
+    worst: int
+    id: str | None = None
+
+
+def spent_in(path: Path) -> float:
+    """USD, by the ledger at `path`, if there is one."""
+    if not path.exists():
+        return 0
+    with closing(Ledger(path, "", None)) as ledger:
+        return float(ledger.spent / NANO)
+
+
+class Ledger:
+    """A call's worst case is written down before it is sent, and corrected when it returns.
+
+    So a call that a kill, a timeout or a lost connection leaves unknown stays charged in full.
+    """
+
+    def __init__(self, path: Path, step: str, budget: float | None) -> None:
+        self._db = Database(path, _MIGRATIONS, "delete it, and the budget counts from zero")
+        self._step = step
+        self._budget = None if budget is None else round(budget * NANO)
+        [(self.spent,)] = self._db.run("SELECT coalesce(sum(nanodollars), 0) FROM spend")
+        self._open_calls = 0
+        self._settled = asyncio.Event()
+
+    def admit(self, model: str, price: Price | None) -> None:
+        """Check that the budget can cover this model, and price what it used while unpriced."""
+        if price is None:
+            if self._budget is not None:
+                raise InputError(
+                    f"A budget needs the price of {model}, which is unknown; give --input-price "
+                    "and --output-price, in USD per million tokens."
+                )
+            return
+        unpriced = "FROM spend WHERE model = ? AND NOT priced"
+        with self._db.transaction():
+            query = f"SELECT step, calls, input_tokens, output_tokens {unpriced}"
+            for step, calls, sent, received in self._db.run(query, model):
+                cost = price.of(sent, received)
+                self._db.run(_ADD, step, model, True, calls, sent, received, cost, 0)
+                self.spent += cost
+            self._db.run(f"DELETE {unpriced}", model)
+        if self._budget is not None:
+            for (other,) in self._db.run("SELECT DISTINCT model FROM spend WHERE NOT priced"):
+                log.warning("The budget leaves out earlier calls to %s, of unknown price.", other)
+
+    def covers(self, worst: int) -> bool:
+        return not worst or self._budget is None or self.spent + worst <= self._budget
+
+    async def wait_for(self, worst: int) -> None:
+        """Wait until the budget covers `worst`. The run stops if no open call can free room."""
+        while self._budget is not None and not self.covers(worst):
+            if self._open_calls <= 0:
+                raise RunStopped(
+                    f"The budget of ${self._budget / NANO:g} cannot cover another call "
+                    f"(${self.spent / NANO:.4f} is spent, and a call may cost "
+                    f"${worst / NANO:.4f}); run again with a larger --budget to resume."
+                )
+            self._settled.clear()
+            await self._settled.wait()
+
+    def reserve(self, model: str, worst: int) -> None:
+        if worst:
+            self._db.run(_ADD, self._step, model, True, 0, 0, 0, worst, worst)
+        self.spent += worst
+        self._open_calls += 1
+
+    @contextmanager
+    def holding(self, worst: int) -> Iterator[None]:
+        """Keep room for something that is not sent yet. A kill charges nothing."""
+        self.spent += worst
+        self._open_calls += 1
+        try:
+            yield
+        finally:
+            self.settle("", 0, 0, Usage())
+            self.spent -= worst
+
+    def open_batch(self, endpoint: str, model: str, file: str, worst: int) -> OpenBatch:
+        with self._db.transaction():
+            self.reserve(model, worst)
+            insert = "INSERT INTO open_batches VALUES (?, ?, ?, NULL, ?)"
+            self._db.run(insert, file, self._step, endpoint, worst)
+        return OpenBatch(file, worst)
+
+    def name_batch(self, batch: OpenBatch, batch_id: str) -> None:
+        batch.id = batch_id
+        self._db.run("UPDATE open_batches SET id = ? WHERE file = ?", batch_id, batch.file)
+
+    def open_batches(self, endpoint: str) -> list[OpenBatch]:
+        """Those that an earlier run left. They count as open calls from now on."""
+        query = "SELECT file, nanodollars, id FROM open_batches WHERE step = ? AND endpoint = ?"
+        batches = [OpenBatch(*row) for row in self._db.run(query, self._step, endpoint)]
+        self._open_calls += len(batches)
+        return batches
+
+    def close_batch(self, batch: OpenBatch, model: str, cost: int | None, used: Usage) -> None:
+        with self._db.transaction():
+            self.settle(model, batch.worst, cost, used)
+            self._db.run("DELETE FROM open_batches WHERE file = ?", batch.file)
+
+    def wake(self) -> None:
+        """The run is stopping, so nothing waits for the open calls any longer."""
+        self._open_calls = 0
+        self._settled.set()
+
+    def settle(self, model: str, worst: int, cost: int | None, used: Usage) -> None:
+        """Replace a reservation by the call's cost, which is None if the price is unknown."""
+        change = (cost or 0) - worst
+        self.spent += change
+        self._open_calls -= 1
+        self._settled.set()
+        counts = used.calls, used.input_tokens, used.output_tokens
+        if change or any(counts):
+            assumed = round(used.assumed_cost * NANO) - worst
+            self._db.run(_ADD, self._step, model, cost is not None, *counts, change, assumed)
+
+    def usage(self) -> Usage:
+        """The step's total over all its runs."""
+        [(calls, sent, received, money, assumed, priced)] = self._db.run(
+            """SELECT total(calls), total(input_tokens), total(output_tokens), total(nanodollars),
+               total(assumed), coalesce(min(priced), 1) FROM spend WHERE step = ?""",
+            self._step,
+        )
+        costs = {"cost": money / NANO if priced else None, "assumed_cost": assumed / NANO}
+        return Usage(calls=calls, input_tokens=sent, output_tokens=received, **costs)
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,112 @@
+"""Asking a chat model for a checked answer: from the cache if possible, repaired if need be."""
+
+import asyncio
+import hashlib
+import json
+import logging
+from dataclasses import replace
+from typing import Any
+
+from empcurate.llm.cache import AnswerCache
+from empcurate.llm.dispatch import Call, Dispatcher
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.health import Health
+from empcurate.llm.parsing import Malformed, parse, probabilities
+from empcurate.llm.prompts import Prompt
+from empcurate.llm.request import Answer, F, Fault, Plain, Reply, Request, Unanswered
+
+log = logging.getLogger(__name__)
+
+ANSWERS = 3  # for one request: the first, and two repairs
+MORE_ROOM = 4  # times the length limit, for an answer that was cut off
+
+
+class ChatModel:
+    """One model of a run, remote or local."""
+
+    def __init__(
+        self, endpoint: Endpoint, dispatcher: Dispatcher, cache: AnswerCache, dry_run: bool
+    ) -> None:
+        self.endpoint, self.dispatcher = endpoint, dispatcher
+        self.backend, self.health = dispatcher.backend, Health(endpoint)
+        self.own_prompts: dict[str, dict[str, Any]] = {}
+        self.cached, self._answers = 0, ANSWERS if self.backend.writes_json else 1
+        self._cache, self.dry_run = cache, dry_run
+        self._in_flight: dict[str, asyncio.Event] = {}
+        self._imagined: set[str] = set()
+        self._warned = False
+
+    def note(self, prompt: Prompt) -> None:
+        """Record a prompt that the user wrote, for the card."""
+        if prompt.own:
+            self.own_prompts[prompt.name] = prompt.own
+
+    async def ask(self, request: Request[F]) -> Reply[F]:
+        """Raises Unanswered, with the raw text, if no usable answer comes within the bounds."""
+        if request.stepwise and not self.backend.writes_json:
+            return await request.stepwise(replace(request, stepwise=None))
+        self.note(request.prompt)
+        ticket = self.health.start()
+        limit = self.endpoint.options.max_tokens
+        failures: list[Unanswered] = []
+        paid = False
+        while len(failures) < self._answers:
+            try:
+                answer, fresh = await self._answer(request, limit)
+                paid |= fresh
+                value = parse(answer, request.schema)
+            except Fault as fault:
+                self.health.failed(ticket, fault)
+                raise
+            except Unanswered as failure:
+                again = any(earlier.reason == failure.reason for earlier in failures)
+                failures.append(failure)
+                request = replace(request, attempt=len(failures))
+                if isinstance(failure, Malformed):
+                    request = replace(request, repair=(failure.detail, failure.problem))
+                elif again or failure.reason == "prompt_too_long":
+                    break
+                elif failure.reason == "cut_off":
+                    limit *= MORE_ROOM
+                    self._warn_cut_off(paid)
+            else:
+                self.health.succeeded(ticket)
+                return Reply(value, probabilities(answer, request.schema, request.scored))
+        # A repair that no longer fits the context says less than the answer that it was to mend.
+        last = failures[0 if failures[-1].reason == "prompt_too_long" else -1]
+        if paid:
+            self.health.failed(ticket, last)
+        raise last
+
+    async def _answer(self, request: Request[Any], limit: int) -> tuple[Answer, bool]:
+        """The answer, and whether it took a call. Identical requests in flight share one."""
+        text = self.backend.render(request).encode()
+        key = hashlib.sha256(text).hexdigest()[:32]
+        while other := self._in_flight.get(key):
+            await other.wait()
+        if answer := self._cache.get(key, limit):
+            self.cached += 1
+            return answer, False
+        if self.dry_run:
+            typical = {**request.typical, **request.given}
+            answer = Answer(
+                text=typical["text"] if request.schema is Plain else json.dumps(typical)
+            )
+            if key not in self._imagined:
+                self._imagined.add(key)
+                self.dispatcher.imagine(len(text), answer)
+            return answer, False
+        self._in_flight[key] = asyncio.Event()
+        try:
+            return await self.dispatcher.send(Call(request, limit, key, len(text))), True
+        finally:
+            self._in_flight.pop(key).set()
+
+    def _warn_cut_off(self, paid: bool) -> None:
+        if paid and not self._warned and self._answers > 1:
+            self._warned = True
+            log.warning(
+                "An answer of %s was cut off and is asked for again with more room; if that is "
+                "common, as with reasoning models, raise --max-tokens.",
+                self.endpoint.label,
+            )

@@ -1,0 +1,106 @@
+"""From a raw answer to a checked value. Thinking is dropped here, so it never reaches a row."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args
+
+from ftfy.fixes import fix_surrogates
+from pydantic import AfterValidator, BaseModel, ValidationError
+
+from empcurate.llm.request import Answer, F, Plain, Unanswered
+
+_TAG = "(?:think|thinking|thought|reasoning|reflection|seed:think)"
+_OPENS = re.compile(rf"<{_TAG}>|\[think\]|◁think▷|<\|channel\|>analysis", re.I)
+_CLOSES = re.compile(rf"</{_TAG}>|\[/think\]|◁/think▷|<\|channel\|>final<\|message\|>", re.I)
+_OBJECT = re.compile(r'\{\s*"')
+_DECODER = json.JSONDecoder(strict=False)
+_MOST_OBJECTS = 200
+_FAILURES = {"length": "cut_off", "refusal": "refused", "too_long": "prompt_too_long"}
+
+
+def without_thinking(text: str) -> str:
+    """What follows the last closing mark (some servers send no opening one), up to any open one."""
+    return _OPENS.split(_CLOSES.split(text)[-1])[0].strip()
+
+
+def _clean(text: str) -> str:
+    if not (text := fix_surrogates(without_thinking(text))):
+        raise ValueError("it is empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_clean)]
+
+
+def at_most(characters: int) -> AfterValidator:
+    """A length limit that stays out of the JSON schema, since strict servers refuse maxLength."""
+
+    def check(text: str) -> str:
+        if len(text) > characters:
+            raise ValueError(f"it is over {characters} characters")
+        return text
+
+    return AfterValidator(check)
+
+
+def as_number(value: object) -> object:
+    """`"7"` and `7.0` are 7. `true` is not 1, and nothing is rounded."""
+    text = str(value).strip().removesuffix(".0")
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
+
+
+class Malformed(Unanswered):
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__("malformed", text)
+        self.problem = problem
+
+
+def parse(answer: Answer, schema: type[F]) -> F:
+    """The answer's last JSON object that fits `schema`, whatever fence or prose is around it."""
+    if (
+        schema is Plain
+        and answer.finish != "too_long"
+        and (answer.text or answer.finish != "length")
+    ):
+        return schema(text=answer.text)
+    if answer.finish in _FAILURES:
+        raise Unanswered(_FAILURES[answer.finish], answer.text or answer.reasoning)
+    text = answer.text.strip()
+    bare = list(_objects(text)) if text.startswith("{") and text.endswith("}") else []
+    problem, keys = None, {name.lower(): name for name in schema.model_fields}
+    for found in reversed(bare if len(bare) == 1 else list(_objects(without_thinking(text)))):
+        try:
+            return schema.model_validate(
+                {keys.get(k.strip().lower(), k): v for k, v in found.items()}
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = problem or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    raise Malformed(answer.text, problem or "it is not a JSON object")
+
+
+def probabilities(answer: Answer, schema: type[BaseModel], field: str | None) -> dict[str, float]:
+    """Token scores of the field's choices, normalised over those choices."""
+    if not field or not answer.logprobs:
+        return {}
+    mass = dict.fromkeys(map(str, get_args(schema.model_fields[field].annotation)), 0.0)
+    for token, logprob in answer.logprobs.items():
+        if (choice := token.strip(' \t\n":,}')) in mass:
+            mass[choice] += math.exp(min(logprob, 0))
+    total = sum(mass.values())
+    return {choice: share / total for choice, share in mass.items()} if total else {}
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    end = 0
+    for _ in range(_MOST_OBJECTS):
+        if not (start := _OBJECT.search(text, end)):
+            return
+        try:
+            found, end = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            end = start.end()
+        else:
+            yield found

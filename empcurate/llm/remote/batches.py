@@ -1,0 +1,222 @@
+"""OpenAI's Batch API, behind the same interface as single calls, at half the price.
+
+Rows ask as usual and wait. Once they all wait, their requests go out together; so a stage that
+depends on another's answers becomes the next batch, and so do repairs and failed rows.
+"""
+
+import asyncio
+import json
+import logging
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+from empcurate.errors import RunStopped
+from empcurate.llm.budget import Ledger, OpenBatch
+from empcurate.llm.cache import AnswerCache
+from empcurate.llm.dispatch import Call, Dispatcher
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.prices import NANO
+from empcurate.llm.remote.backend import RemoteBackend
+from empcurate.llm.request import Answer, Fault
+from empcurate.store.manifest import Usage
+
+log = logging.getLogger(__name__)
+
+MOST_REQUESTS, MOST_BYTES = 50_000, 195 * 10**6  # in one batch; the service allows 200 MB
+ROUNDS = 4  # batches that one request may go through
+QUIET_SECONDS, POLL_SECONDS, LONGEST_POLL = 0.3, 1.0, 60.0
+_ENDED = ("completed", "expired", "cancelled", "failed")
+_ROUTE = "/v1/chat/completions"
+
+Outcome = Answer | tuple[int, str]  # or an HTTP status with its text
+_NO_RESULT = 503, "the batch ended without an answer to this request"
+
+
+@dataclass
+class _Waiting:
+    call: Call
+    outcome: asyncio.Future[Outcome]
+    features: list[str]
+
+    @property
+    def name(self) -> str:
+        """Its custom_id says all that is needed to store its answer, even in a later run."""
+        return f"{self.call.key}-{self.call.max_tokens}-{self.call.request.scored or ''}"
+
+
+class BatchDispatcher(Dispatcher):
+    backend: RemoteBackend
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        backend: RemoteBackend,
+        cache: AnswerCache,
+        ledger: Ledger,
+        halt: asyncio.Event,
+    ) -> None:
+        super().__init__(endpoint, backend, cache, ledger, halt)
+        self.workers = endpoint.options.batch_api_size
+        self._endpoint = endpoint
+        self._queue: list[_Waiting] = []
+        self._pump: asyncio.Task[None] | None = None
+
+    async def resume(self) -> None:
+        """Wait for the batches that an earlier run left open."""
+        for batch in self._ledger.open_batches(self._endpoint.address):
+            await self._guarded(self._collect(batch, {}))
+
+    async def send(self, call: Call) -> Answer:
+        failures = 0
+        while True:
+            waiting = _Waiting(call, asyncio.get_running_loop().create_future(), [])
+            self._queue.append(waiting)
+            if self._pump is None or self._pump.done():
+                self._pump = asyncio.create_task(self._work())
+            outcome = await waiting.outcome
+            if isinstance(outcome, Answer):
+                return outcome
+            try:
+                if answer := self.backend.refused(*outcome, {}, waiting.features):
+                    self._cache.put(call.key, call.max_tokens, self._label, answer)
+                    return answer
+            except Fault as fault:
+                if (failures := failures + 1) == ROUNDS or not fault.retry:
+                    raise
+
+    async def _work(self) -> None:
+        while self._queue:
+            seen = 0
+            while len(self._queue) > seen:
+                seen = len(self._queue)
+                await asyncio.sleep(QUIET_SECONDS)
+            wave, self._queue = self._queue, []
+            [error] = await asyncio.gather(self._guarded(self._run(wave)), return_exceptions=True)
+            if error:  # of whatever kind, or its rows would wait for ever
+                for waiting in wave:
+                    if not waiting.outcome.done():
+                        waiting.outcome.set_exception(error)
+
+    async def _run(self, wave: list[_Waiting]) -> None:
+        """Send as much as the budget covers, and the rest once that has shown its real cost."""
+        while wave:
+            opened = []
+            await self._ledger.wait_for(self._worst(wave[0].call))
+            while wave and self._ledger.covers(self._worst(wave[0].call)):
+                await self._pause(0)
+                batch, count = await self._open(wave)
+                opened.append((batch, {waiting.name: waiting for waiting in wave[:count]}))
+                wave = wave[count:]
+            for batch, waiters in opened:
+                await self._collect(batch, waiters)
+
+    async def _open(self, wave: list[_Waiting]) -> tuple[OpenBatch, int]:
+        worst = count = 0
+        with tempfile.TemporaryFile() as file:
+            for waiting in wave[:MOST_REQUESTS]:
+                body, waiting.features = self.backend.body(
+                    waiting.call.request, waiting.call.max_tokens
+                )
+                entry = {"custom_id": waiting.name, "method": "POST", "url": _ROUTE, "body": body}
+                line = json.dumps(entry).encode() + b"\n"
+                more = worst + self._worst(waiting.call)
+                if count and (
+                    file.tell() + len(line) > MOST_BYTES or not self._ledger.covers(more)
+                ):
+                    break
+                file.write(line)
+                worst, count = more, count + 1
+            file.seek(0)
+            with self._ledger.holding(worst):  # against other models, during the upload
+                uploaded = await self._client.files.create(
+                    file=("requests.jsonl", file), purpose="batch"
+                )
+        batch = self._ledger.open_batch(self._endpoint.address, self._label, uploaded.id, worst)
+        await self._create(batch)
+        log.info(
+            "Sent %s requests as batch %s; a rerun goes on waiting for it.", f"{count:,}", batch.id
+        )
+        return batch, count
+
+    async def _create(self, batch: OpenBatch) -> None:
+        # Not retried: if its answer is lost, the next run finds the batch by its file.
+        created = await self.backend.client.batches.create(
+            input_file_id=batch.file, endpoint=_ROUTE, completion_window="24h"
+        )
+        self._ledger.name_batch(batch, created.id)
+
+    async def _collect(self, batch: OpenBatch, waiters: dict[str, _Waiting]) -> None:
+        state = await self._final_state(batch)
+        used, cost = Usage(), 0
+        outcomes: dict[str, Outcome] = {}
+        for file in filter(None, (state.output_file_id, state.error_file_id) if state else ()):
+            for line in (await self._client.files.content(file)).content.splitlines():
+                if not line.strip():
+                    continue
+                entry = json.loads(line)
+                outcomes[entry["custom_id"]] = outcome = self._outcome(entry)
+                if isinstance(outcome, Answer):
+                    key, max_tokens, _ = entry["custom_id"].split("-")
+                    self._cache.put(key, int(max_tokens), self._label, outcome)
+                    sent, received = outcome.input_tokens or 0, outcome.output_tokens
+                    used += Usage(calls=1, input_tokens=sent, output_tokens=received)
+                    cost += self._cost(sent, received)
+        if used.calls and not used.input_tokens:  # a server that does not say what was used
+            cost, used.assumed_cost = batch.worst, batch.worst / NANO
+        used.cost = cost / NANO
+        self.used += used
+        self._ledger.close_batch(batch, self._label, cost if self._price else None, used)
+        if state and state.status == "failed":
+            said = self.backend.redact(
+                "; ".join(e.message or "" for e in (state.errors and state.errors.data) or [])
+            )
+            raise RunStopped(
+                f"The service refused batch {batch.id} ({said[:300]}); correct that, or lower "
+                "--batch-api-size, then run again to resume."
+            )
+        for name, waiting in waiters.items():
+            waiting.outcome.set_result(outcomes.get(name, _NO_RESULT))
+
+    async def _final_state(self, batch: OpenBatch) -> Any:
+        """None for a batch that was recorded but never reached the service."""
+        if batch.id is None:
+            async for listed in self._client.batches.list(limit=100):
+                if listed.input_file_id == batch.file:
+                    self._ledger.name_batch(batch, listed.id)
+                    break
+            else:
+                return None
+        pause = POLL_SECONDS
+        while (state := await self._client.batches.retrieve(batch.id)).status not in _ENDED:
+            await self._pause(pause)
+            pause = min(pause * 1.5, LONGEST_POLL)
+        return state
+
+    def _outcome(self, entry: dict[str, Any]) -> Outcome:
+        if not (response := entry.get("response")):
+            return _NO_RESULT
+        text = self.backend.redact(json.dumps(response.get("body")))
+        if response.get("status_code") != 200:
+            return response.get("status_code") or 503, text
+        try:
+            return self.backend.read(text, entry["custom_id"].split("-")[2] or None)
+        except Fault as fault:
+            return 503, fault.detail
+
+    @property
+    def _client(self) -> Any:
+        return self.backend.client.with_options(max_retries=4, timeout=3600)
+
+    async def _guarded(self, work: Any) -> None:
+        import openai
+
+        try:
+            await work
+        except (openai.APIError, ValueError, KeyError) as error:
+            status = getattr(error, "status_code", None)
+            cause = f"HTTP {status}" if status else type(error).__name__
+            raise RunStopped(
+                f"The Batch API of {self._label} failed ({cause}); check the key, the credit and "
+                "that the server has this API, then run again to resume."
+            ) from None

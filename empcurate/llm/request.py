@@ -1,0 +1,104 @@
+"""What passes between a method, the cache and a model."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from empcurate.llm.prompts import Prompt
+from empcurate.store.rejects import Reject
+
+FAULTS = ("timeout", "server_error", "rate_limited", "no_connection", "bad_request")
+F = TypeVar("F", bound=BaseModel)
+
+
+class Plain(BaseModel):
+    """An answer that is taken as it comes, with no check or repair."""
+
+    text: str
+
+
+class Likelihood(BaseModel):
+    """How likely a local model finds `$reference`, as what follows `$lead` in its answer."""
+
+    logprob: float
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Request(Generic[F]):
+    """Ask `prompt`, filled with `values`, for an answer of type `schema`."""
+
+    prompt: Prompt
+    values: Mapping[str, str]
+    schema: type[F]
+    temperature: float = 0.0
+    sample: int = 0  # tells repeated draws of one request apart
+    scored: str | None = None  # a field of choices whose probabilities are wanted
+    given: Mapping[str, Any] = field(default_factory=dict)  # fields that a local model must keep
+    typical: Mapping[str, Any] = field(default_factory=dict)  # the answer that a dry run assumes
+    attempt: int = 0  # counts the unusable answers before this one
+    repair: tuple[str, str] | None = None  # an unusable answer, and what was wrong with it
+    # Asks in smaller steps. It is run in place of the request for a model that cannot write JSON.
+    stepwise: Callable[["Request[Any]"], Awaitable["Reply[Any]"]] | None = None
+
+
+class Answer(BaseModel):
+    """A model's answer as it came, before parsing. This is what the cache stores."""
+
+    text: str = ""
+    reasoning: str = ""
+    finish: str = "stop"  # or length, refusal, too_long
+    logprobs: dict[str, float] = {}  # of the scored field's alternatives
+    input_tokens: int | None = 0  # None if the server did not say
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply(Generic[F]):
+    value: F
+    probabilities: dict[str, float]  # of the scored field's values; empty without token scores
+
+
+class Unanswered(Exception):
+    """No usable answer came. It ends one row, not the run."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(f"{reason}: {detail}")
+        self.reason, self.detail = reason, detail
+
+    def as_reject(self, row_id: str, stage: str) -> Reject:
+        return Reject(row_id, stage, self.reason, self.detail)
+
+
+class Fault(Unanswered):
+    """A call failed. Faults are not cached, so the next run tries again."""
+
+    def __init__(
+        self,
+        reason: str,
+        detail: str,
+        *,
+        retry: bool = True,
+        maybe_billed: bool = False,
+        wait: float | None = None,
+    ) -> None:
+        super().__init__(reason, detail)
+        self.retry, self.maybe_billed, self.wait = retry, maybe_billed, wait
+
+
+class Backend(Protocol):
+    """A remote or a local model."""
+
+    writes_json: bool  # if not, it fills one field at a time, and would repeat a bad answer
+    scores_text: bool  # whether it can answer with a Likelihood
+    longest_list: int  # of items that are worth asking for in one answer
+
+    def render(self, request: Request[Any]) -> str:
+        """All that shapes the answer, except its length limit, as one text."""
+
+    async def complete(self, request: Request[Any], max_tokens: int) -> Answer:
+        """Make one attempt. Raises Fault, or RunStopped when no later call could succeed."""
+
+    async def close(self) -> None: ...

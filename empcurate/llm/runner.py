@@ -1,0 +1,217 @@
+"""A step's model calls: its models, their shared cache and budget, and the loop over its rows."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sized
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import yaml
+
+from empcurate.errors import EmpcurateError, InputError
+from empcurate.llm.budget import Ledger
+from empcurate.llm.cache import AnswerCache
+from empcurate.llm.chat import ChatModel
+from empcurate.llm.dispatch import Dispatcher
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.remote.backend import RemoteBackend
+from empcurate.llm.remote.batches import BatchDispatcher
+from empcurate.llm.request import Backend
+from empcurate.llm.settings import CallOptions
+from empcurate.progress import progress_bar
+from empcurate.store.manifest import Custom, ModelUse, Usage
+from empcurate.store.result import Result
+from empcurate.store.spool import Spool
+from empcurate.store.step import SPEND, Step
+
+log = logging.getLogger(__name__)
+
+LOCAL_NOTE = (
+    "A small local model is for trying the tool; a corpus worth training on wants a large one."
+)
+GRACE_SECONDS = 8.0
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Stage(Generic[T]):
+    """`work` on each of `total` items, of which a bounded number are under way at a time."""
+
+    label: str
+    model: ChatModel
+    work: Callable[[T], Awaitable[Any]]
+    items: Iterable[T]
+    total: int
+
+
+class Runner:
+    def __init__(self, step: Step, options: CallOptions) -> None:
+        self._step, self._options = step, options
+        cache, spend = step.answers, step.folder / SPEND
+        if options.dry_run:  # reads what exists, and creates nothing
+            cache = cache if cache.exists() else step.scratch / cache.name
+            spend = step.scratch / SPEND
+        keep = step.resources.enter_context
+        self._cache = keep(closing(AnswerCache(cache)))
+        self._ledger = keep(closing(Ledger(spend, step.name, options.budget)))
+        self._halt = asyncio.Event()
+        self._models: list[ChatModel] = []
+        # The event loop has a thread of its own, so that a notebook's loop is no obstacle.
+        self._thread = keep(ThreadPoolExecutor(1))
+        self._loop = keep(closing(asyncio.new_event_loop()))
+        step.resources.callback(lambda: self.wait_for(self._close()))
+
+    def model(self, role: str, model: str, *, student: bool = False) -> ChatModel:
+        """A local student runs at full precision."""
+        endpoint = Endpoint.parse(model, self._options)
+        use = ModelUse(role=role, name=endpoint.label)
+        backend: Backend
+        if endpoint.url:
+            backend = RemoteBackend(endpoint)
+        else:
+            from empcurate.llm.local.backend import LocalBackend
+
+            if not student and LOCAL_NOTE not in self._step.record.notes:
+                log.info(LOCAL_NOTE)
+                self._step.record.notes.append(LOCAL_NOTE)
+            backend = LocalBackend(endpoint, exact=student, preload=not self._options.dry_run)
+            use.revision = backend.weights.revision
+        shared = self._cache, self._ledger, self._halt
+        dispatcher: Dispatcher
+        if isinstance(backend, RemoteBackend) and endpoint.options.batch_api:
+            dispatcher = BatchDispatcher(endpoint, backend, *shared)
+        elif self._ledger.open_batches(endpoint.address):
+            raise InputError(
+                f"Batches for {endpoint.label} are open, and will be billed; run again with "
+                "--batch-api to collect them."
+            )
+        else:
+            dispatcher = Dispatcher(endpoint, backend, *shared)
+        self._models.append(ChatModel(endpoint, dispatcher, self._cache, self._options.dry_run))
+        self._step.record.models.append(use)
+        return self._models[-1]
+
+    def map(
+        self,
+        label: str,
+        model: ChatModel,
+        work: Callable[[T], Awaitable[R]],
+        items: Iterable[T],
+        total: int | None = None,
+    ) -> Spool[R]:
+        """The result of `work` for each item, in the items' order. A list needs no `total`."""
+        total = len(items) if isinstance(items, Sized) else total or 0
+        return self.together(Stage(label, model, work, items, total))[0]
+
+    def together(self, *stages: Stage[Any]) -> list[Spool[Any]]:
+        """Run the stages side by side, and return each one's results.
+
+        After an error no call starts, but those in flight are paid for, so they are awaited.
+        """
+        errors: list[EmpcurateError] = []
+        results = [self._step.spool() for _ in stages]
+
+        async def run_all() -> None:
+            for model in self._models:
+                await model.dispatcher.resume()
+            await asyncio.gather(
+                *(self._run(*pair, errors) for pair in zip(stages, results, strict=True))
+            )
+
+        # Calls make many short-lived objects, and the usual threshold scans them again and again.
+        usual = gc.get_threshold()
+        gc.set_threshold(50_000, *usual[1:])
+        try:
+            self.wait_for(run_all())
+        finally:
+            gc.set_threshold(*usual)
+        if errors:
+            raise errors[0]
+        for model in self._models:
+            model.health.check_reached()
+        return results
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        task = self._loop.create_task(work)
+        running = self._thread.submit(self._loop.run_until_complete, task)
+        try:
+            while not running.done():
+                wait([running], 0.5)  # on Windows, Ctrl-C cannot end a wait without a limit
+            return running.result()
+        except KeyboardInterrupt:
+            try:
+                self._let_calls_end(running)
+            finally:
+                self._loop.call_soon_threadsafe(task.cancel)
+                wait([running])
+            raise
+
+    def _let_calls_end(self, running: Future[Any]) -> None:
+        """Calls in flight are billed anyway, so Ctrl-C gives them a moment to be kept."""
+        endpoints = [model.endpoint for model in self._models]
+        if any(endpoint.url and not endpoint.options.batch_api for endpoint in endpoints):
+            self._loop.call_soon_threadsafe(self._stop)
+            if wait([running], 0.3).not_done:
+                log.info("Waiting for the calls in flight; Ctrl-C again drops them.")
+                wait([running], GRACE_SECONDS)
+
+    def _stop(self) -> None:
+        self._halt.set()
+        self._ledger.wake()
+
+    def estimate(self, **counts: Any) -> Result:
+        """End a dry run."""
+        return Result(self._step.folder, {"dry_run": True, **counts, **self._this_run()})
+
+    def finish(self, counts: dict[str, Any]) -> Result:
+        """Commit the step. The summary has this run's usage, and the manifest that of all runs."""
+        self._step.record.usage = self._ledger.usage()
+        own = {name: keys for model in self._models for name, keys in model.own_prompts.items()}
+        for name, keys in sorted(own.items()):
+            text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=96)
+            self._step.record.custom.append(Custom(kind="prompt", name=name, text=text))
+        return self._step.finish(counts, **self._this_run())
+
+    async def _run(self, task: Stage[T], results: Spool[Any], errors: list[EmpcurateError]) -> None:
+        queue = enumerate(task.items)
+        shown = 0.0
+
+        async def worker() -> None:
+            nonlocal shown
+            try:
+                while not self._halt.is_set() and (entry := next(queue, None)):
+                    results[entry[0]] = await task.work(entry[1])
+                    if time.monotonic() - shown > 0.1:
+                        shown = time.monotonic()
+                        bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
+                        await asyncio.sleep(0)  # cached rows never yield, and Ctrl-C needs a turn
+                    bar.update()
+            except EmpcurateError as error:
+                errors.append(error)
+                self._stop()
+
+        with progress_bar(task.label, task.total) as bar:
+            count = max(1, min(task.total, task.model.dispatcher.workers))
+            await asyncio.gather(*(worker() for _ in range(count)))
+            bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
+
+    async def _close(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        for model in self._models:
+            await model.backend.close()
+
+    def _this_run(self) -> dict[str, Any]:
+        used = sum((model.dispatcher.used for model in self._models), Usage())
+        return {**used.model_dump(), "cached": sum(model.cached for model in self._models)}
+
+
+def _spending(used: Usage) -> str:
+    return f"{used.input_tokens + used.output_tokens:,} tokens, {used.cost_text()}"

@@ -1,1 +1,0 @@
-"""Models behind small interfaces, and the cache, limits and budget of every call."""

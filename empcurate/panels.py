@@ -1,0 +1,48 @@
+"""What a command adds to the report: figures as data, which `release.plots` draws."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from empcurate.store.scratch import ScratchDatabase
+
+Series = Mapping[str, Mapping[Any, float]]  # by a name for the legend, then by key
+
+
+class Bars(NamedTuple):
+    series: Series
+    unit: str = "rows"
+
+
+class Curves(NamedTuple):
+    series: Series
+    x: str
+    y: str
+
+
+class Heatmap(NamedTuple):
+    values: Sequence[Sequence[float]]
+    labels: Sequence[str]
+    x: str = ""
+    y: str = ""
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    chart: Bars | Curves | Heatmap | None = None
+    text: str = ""
+    warning: bool = False
+    table: Sequence[Sequence[str]] = ()  # its header, then its rows
+
+
+Panels = Iterator[Panel]
+
+
+def series(db: ScratchDatabase, query: str) -> Series:
+    """From a query for a series' name, a key and an aggregate."""
+    found: dict[str, dict[Any, float]] = defaultdict(dict)
+    for name, key, value in db.run(f"{query} GROUP BY 1, 2 ORDER BY 1, 2"):
+        found[name][key] = value
+    return found

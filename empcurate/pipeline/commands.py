@@ -1,0 +1,29 @@
+"""The command `run`, and its settings."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+from empcurate.commands import Command
+from empcurate.settings import Location, Out, option, settings
+
+
+@settings
+class RunSettings:
+    """Run a recipe: a list of these commands, with their settings."""
+
+    recipe: Annotated[
+        Location, option("A TOML file, or care, care-ed, care-esconv, empath, stride-ed or small.")
+    ]
+    _: KW_ONLY
+    out: Out
+    set: Annotated[
+        tuple[str, ...],
+        option("Override STEP.SETTING, endpoints.NAME, or SETTING in every step.", "KEY=VALUE"),
+    ] = ()
+    budget: Annotated[float | None, option("The most that all steps may cost.", "USD", ge=0)] = None
+    dry_run: Annotated[bool, option("Check the recipe and estimate its cost; call nothing.")] = (
+        False
+    )
+
+
+run = Command(RunSettings, "run:run", group="Start", in_recipes=False, summary="run:summary")

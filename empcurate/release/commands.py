@@ -1,0 +1,84 @@
+"""The commands that show a dataset and hand it on, and their settings."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.commands import Command
+from empcurate.settings import (
+    Data,
+    Dataset,
+    License,
+    Location,
+    option,
+    settings,
+)
+from empcurate.sources.settings import ArticleOptions, DialogueOptions
+
+Format = Literal["trl", "sharegpt", "openai", "verl", "csv"]
+
+
+@settings
+class InspectSettings(ArticleOptions, DialogueOptions):
+    """Show what a file or a dataset folder holds, as it was understood."""
+
+    path: Annotated[Data, option("A file, a folder, a dataset folder, hf://… or sample:….")]
+    _: KW_ONLY
+    rows: Annotated[int, option("How many rows to show.", "N", ge=0)] = 3
+    table: Annotated[str | None, option("The table whose rows to show.", "NAME")] = None
+
+
+@settings
+class ExportSettings:
+    """Write a table in a trainer's format, or as CSV."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    table: Annotated[str, option("The table to export.", "NAME")]
+    format: Annotated[Format, option("The format to write.")]
+    out: Annotated[Location, option("A file, or a folder for a file per split.", "PATH")]
+
+
+@settings
+class ReportSettings:
+    """Write report.html: one file with the dataset's figures, plots and some rows."""
+
+    dataset: Dataset
+
+
+@settings
+class PublishSettings:
+    """Upload the tables, card and manifest to the Hugging Face Hub, in one commit."""
+
+    dataset: Dataset
+    repo: Annotated[str, option("OWNER/NAME on the Hub.", pattern=r"^[\w.-]+/[\w.-]+$")]
+    _: KW_ONLY
+    public: Annotated[bool, option("Let everyone see it. The default is private.")] = False
+    tag: Annotated[
+        str | None, option("A tag for the commit, without spaces.", "NAME", pattern=r"^[\w.-]+$")
+    ] = None
+    rejects: Annotated[bool, option("Send the rejects too, toxic ones included.")] = False
+    license: License = None
+    dry_run: Annotated[bool, option("List the files, and send nothing.")] = False
+
+
+inspect = Command(
+    InspectSettings, "inspect:inspect", group="Start", in_recipes=False, summary="inspect:summary"
+)
+report = Command(
+    ReportSettings, "report:report", group="Review and release", summary="export:summary"
+)
+export = Command(
+    ExportSettings,
+    "export:export",
+    group="Review and release",
+    reads=lambda settings: settings.table,
+    check="export:check",
+    summary="export:summary",
+)
+publish = Command(
+    PublishSettings,
+    "publish:publish",
+    group="Review and release",
+    check="publish:check",
+    summary="publish:summary",
+)

@@ -1,0 +1,97 @@
+"""The command `verify`, and its settings."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.commands import Command
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
+from empcurate.llm.settings import CallOptions
+from empcurate.settings import (
+    Data,
+    EngineOptions,
+    Location,
+    OutputOptions,
+    Seed,
+    Tag,
+    TextColumn,
+    option,
+    settings,
+)
+
+Sampling = Literal["margin", "entropy", "committee", "ranked", "random"]
+TASK_TABLES = {"empathy": "statements", "pairs": "dpo", "strategy": "annotations"}
+
+
+@settings
+class VerifySettings(CallOptions, EngineOptions, OutputOptions):
+    """Have rows labelled in rounds, keep the good ones, and state how good they are."""
+
+    dataset: Annotated[Data, option("A dataset folder, or a file of texts with --out."), Tag.FOLDER]
+    _: KW_ONLY
+    out: Annotated[Location | None, option("The folder to write, if not DATASET.", "DIR")] = None
+    task: Annotated[
+        Literal["empathy", "pairs", "strategy"],
+        option("Filter statements, or check a sample of DPO pairs or of strategy labels."),
+        Tag.PUBLIC,
+    ] = "empathy"
+    rounds: Annotated[
+        int, option("Most rounds after the first, random batch.", "N", ge=0), Tag.CARD
+    ] = 18
+    batch: Annotated[int, option("Rows in a round.", "N", ge=1, le=5000), Tag.CARD] = 50
+    first_batch: Annotated[
+        int | None,
+        option("Rows in the random batch. The default is 1%, between --batch and 500.", "N", ge=0),
+    ] = None
+    sampling: Annotated[Sampling, option("How a round's rows are picked."), Tag.PUBLIC] = "margin"
+    threshold: Annotated[
+        float,
+        option("Keep a row that is at least this likely to be good.", "P", ge=0, le=1),
+        Tag.CARD,
+    ] = 0.5
+    audit: Annotated[int, option("Rows in the random audit; 0 for none.", "N", ge=0)] = 200
+    verifiers: Annotated[int, option("People who label each row in the page.", "N", ge=1)] = 3
+    labels: Annotated[
+        tuple[Location, ...],
+        option("Take labels from this file, and from sheets for the rest. Repeatable.", "FILE"),
+    ] = ()
+    sheets: Annotated[bool, option("Ask for labels in CSV sheets, in place of the page.")] = False
+    judge: Annotated[
+        str | None,
+        option("Take labels from this model, in place of the page.", "MODEL"),
+        Tag.CHAT_MODEL,
+    ] = None
+    guideline: Annotated[
+        Location | None, option("A text file that says what a good row is.", "FILE")
+    ] = None
+    host: Annotated[str, option("The address that the page listens on.", "ADDRESS")] = "127.0.0.1"
+    port: Annotated[
+        int | None,
+        option("Its port. The default is 8765, or a free one.", "N", ge=0, le=65535),
+        Tag.PRIVATE,
+    ] = None
+    text_column: TextColumn = None
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+    seed: Seed = 0
+    wait: Annotated[
+        bool, option("Open the page when people are needed, and not just stop."), Tag.PRIVATE
+    ] = True
+
+    def first_size(self, pool: int) -> int:
+        usual = max(self.batch, min(pool // 100, 500))
+        return usual if self.first_batch is None else self.first_batch
+
+    def most_in_rounds(self, pool: int) -> int:
+        return self.first_size(pool) + self.rounds * self.batch
+
+
+verify = Command(
+    VerifySettings,
+    "verify:verify",
+    group="Review and release",
+    reads=lambda settings: TASK_TABLES[settings.task],
+    writes=("verified",),
+    check="verify:check",
+    summary="summary:verify",
+    panels="summary:panels",
+    foresee="verify:foresee",
+)

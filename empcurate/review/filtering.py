@@ -1,0 +1,116 @@
+"""The `empathy` task: rounds, the final pass over the pool, and the audit of what it kept."""
+
+import logging
+from collections import Counter
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.review.agreement import fleiss_kappa
+from empcurate.review.audit import BY, report, run_audit
+from empcurate.review.commands import VerifySettings
+from empcurate.review.labels import Labeller, LabelStore
+from empcurate.review.pool import Pool, Probability
+from empcurate.review.rounds import Rounds, learning_curve
+from empcurate.store.ids import digest
+from empcurate.store.manifest import ModelUse
+from empcurate.store.step import Step
+
+log = logging.getLogger(__name__)
+
+_VERDICTS = pa.schema([(name, pa.string()) for name in ("id", "text", "verdict", "source")])
+
+
+def filter_pool(
+    settings: VerifySettings, step: Step, pool: Pool, store: LabelStore, labeller: Labeller
+) -> dict[str, Any]:
+    rounds = Rounds(settings, pool, store)
+    stopped = rounds.run(labeller)
+    _final_pass(settings, pool, rounds)
+    [(kept, checksum)] = pool.db.run(
+        "SELECT count(*), bit_xor(md5_number(id || chr(31) || text)) FROM judged WHERE good"
+    )
+
+    def draw(purpose: str) -> list[tuple[str, dict[str, str]]]:
+        rows = pool.sample(purpose, settings.audit, "(FROM judged WHERE good)")
+        return [(row_id, {"text": text}) for row_id, text, _ in rows]
+
+    size = min(settings.audit, kept)
+    batch = run_audit(store, labeller, digest(kept, checksum), size, draw) if size else None
+    audits, notes = report(store, batch, lambda _, verdict: verdict == "yes", "are good")
+    _write(step, pool)
+
+    sources = Counter(item.source or "" for item in rounds.labelled())
+    by = " and ".join(f"{n:,} labels from {BY[source]}" for source, n in sources.items())
+    judges = {v.annotator for item in rounds.labelled() for v in item.votes if v.source == "model"}
+    earlier = (ModelUse(role="judge", name=name) for name in sorted(judges))
+    step.record.models += [
+        use for use in earlier if use.name not in {m.name for m in step.record.models}
+    ]
+    step.record.models.append(pool.embedding.weights.use("embeddings"))
+    step.record.notes += [
+        f"A classifier learned from {by or 'no labels'}, and judged the other rows. "
+        "`label_source` says who judged each row of `verified`.",
+    ]
+    step.record.claims += notes
+    return {
+        "pool": pool.size,
+        "kept": kept,
+        "labels": sources.total(),
+        "label_sources": dict(sources),
+        "rounds": max(0, len(rounds.own()) - 1),
+        "stopped": stopped,
+        "kappa": fleiss_kappa(rounds.labelled()),
+        "curve": learning_curve(store),
+        **audits,
+    }
+
+
+def _final_pass(settings: VerifySettings, pool: Pool, rounds: Rounds) -> None:
+    """Make table `judged`. A row's own label overrides the classifier."""
+    items = rounds.labelled()
+    learner = rounds.learn()
+    if pool.size and not learner.fitted:
+        log.warning("The labels are not of both kinds, so every unlabelled row is judged alike.")
+    rows = [(item.row_id, item.content["text"], item.verdict, item.source) for item in items]
+    table = pa.Table.from_pylist(
+        [dict(zip(_VERDICTS.names, r, strict=True)) for r in rows], _VERDICTS
+    )
+    pool.db.insert("verdicts", table)
+    scored = pool.chunks.attach(Probability(pool, learner, rows), "FROM pool")
+    pool.db.run(
+        f"""CREATE TABLE judged AS SELECT scored.*, coalesce(source, 'classifier') AS label_source,
+                coalesce(verdict = 'yes', probability >= {settings.threshold}::FLOAT) AS good
+            FROM ({scored}) AS scored LEFT JOIN verdicts USING (id, text) ORDER BY row_index"""
+    )
+
+
+def _set_aside(field: pa.Field, schema: pa.Schema) -> pa.Field:
+    """A column of the pool, under a name that is free."""
+    while field.name in schema.names:
+        field = field.with_name(f"source_{field.name}")
+    return field
+
+
+def _write(step: Step, pool: Pool) -> None:
+    added = [("probability", pa.float32()), ("label_source", pa.string())]
+    own = [_set_aside(f, pool.schema) if f.name in dict(added) else f for f in pool.schema]
+    schema = pa.schema([*own, *added])
+    table = step.table("verified", schema)
+    for split, first, rows in pool.batches():
+        verdicts = pa.concat_tables(
+            pool.db.batches(
+                f"""SELECT good, probability, label_source FROM judged
+                    WHERE row_index >= {first} AND row_index < {first + len(rows)}
+                    ORDER BY row_index"""
+            )
+        )
+        judged = pa.table([*rows.columns, *verdicts.columns[1:]], names=schema.names)
+        table.add_batch(judged.filter(verdicts["good"]), split)
+    for batch in pool.db.batches(
+        """SELECT id, 'verify' AS stage,
+                  if(label_source = 'classifier', 'classified_bad', 'labelled_bad') AS reason,
+                  to_json(struct_pack(text, probability, label_source))::TEXT AS detail
+           FROM judged WHERE NOT good ORDER BY row_index"""
+    ):
+        step.reject_batch(batch)

@@ -1,0 +1,84 @@
+"""Labels from a judge: a model that is asked what a verifier would be."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+from empcurate.errors import RunStopped
+from empcurate.llm.chat import ChatModel
+from empcurate.llm.prompts import Prompt, load_prompt
+from empcurate.llm.request import Fault, Request, Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.review.labels import ABSTAIN, Batch, Item, Label, LabelStore
+from empcurate.review.tasks import Content, Task
+from empcurate.store.ids import digest
+
+log = logging.getLogger(__name__)
+
+_LOWER = BeforeValidator(lambda value: str(value).strip().lower())
+
+
+class YesNo(BaseModel):
+    label: Annotated[Literal["yes", "no"], _LOWER]
+
+
+class Compare(BaseModel):
+    label: Annotated[Literal["a", "b", "tie"], _LOWER]
+
+
+def prompt_file(task: Task) -> Path:
+    return Path(__file__).parent / "prompts" / f"{task.prompt}.toml"
+
+
+async def verdict(judge: ChatModel, prompt: Prompt, task: Task, content: Content) -> str:
+    """The value of one of the task's choices. Raises Unanswered."""
+    shown = "\n\n".join(f"{name.capitalize()}: {text}" for name, text in content.items())
+    values = {"item": shown, "question": task.question, "guideline": task.guideline}
+    schema: type[YesNo | Compare] = Compare if task.prompt == "compare" else YesNo
+    request = Request(prompt, values, schema, typical={"label": task.choices[0].value})
+    return (await judge.ask(request)).value.label
+
+
+class JudgeLabeller:
+    source = "model"
+
+    def __init__(
+        self, judge: str, task: Task, store: LabelStore, runner: Runner, prompts: str | None
+    ) -> None:
+        self._task, self._store, self._runner = task, store, runner
+        self._model = runner.model("judge", judge)
+        self._prompt = load_prompt(prompt_file(task), prompts)
+        self._model.note(self._prompt)
+        self.basis = digest(task.fingerprint, self._model.endpoint.address, self._prompt.content())
+        for batch in store.batches("round", set_aside=True):
+            if batch.facts["source"] == self.source:  # another judge's rounds are not this one's
+                store.set_facts(batch, set_aside=batch.facts["basis"] != self.basis)
+
+    def label(self, batch: Batch) -> None:
+        items = [item for item in self._store.items(batch) if not item.decision(1)]
+        labels = self.ask(items)
+        abstained = [label for _, label in labels if label.label == ABSTAIN]
+        if len(abstained) > 1 and len(abstained) == len(self._store.items(batch)):
+            said = " ".join(abstained[0].note.split())[:100]
+            raise RunStopped(f"The judge gave no usable label, only '{said}'; use another model.")
+        if abstained:
+            log.warning("The judge gave no usable label for %d row(s).", len(abstained))
+        self._store.add(labels)
+        if not self._store.try_close(batch, verifiers=1):
+            raise RunStopped("The judge could not be reached for some rows; run again to resume.")
+
+    def ask(self, items: list[Item]) -> list[tuple[int, Label]]:
+        async def judge(item: Item) -> tuple[int, Label] | None:
+            name = self._model.endpoint.label
+            try:
+                label = await verdict(self._model, self._prompt, self._task, item.content)
+                return item.id, Label(name, "model", label)
+            except Unanswered as failure:
+                may_pass = isinstance(failure, Fault) and failure.retry
+                return (
+                    None if may_pass else (item.id, Label(name, "model", ABSTAIN, failure.detail))
+                )
+
+        return [*filter(None, self._runner.map("Judge", self._model, judge, items).values())]

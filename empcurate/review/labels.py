@@ -1,0 +1,207 @@
+"""labels.sqlite: every row that was asked about, and every answer. No answer is ever deleted."""
+
+import json
+import re
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from empcurate.review.tasks import Content
+from empcurate.store.database import Database
+
+_MIGRATIONS = [
+    """CREATE TABLE batches (
+        id INTEGER PRIMARY KEY, task TEXT NOT NULL, kind TEXT NOT NULL, facts TEXT NOT NULL,
+        closed INTEGER NOT NULL DEFAULT 0)""",
+    """CREATE TABLE items (
+        id INTEGER PRIMARY KEY, batch INTEGER NOT NULL, row_id TEXT NOT NULL,
+        content TEXT NOT NULL, verdict TEXT, source TEXT)""",
+    """CREATE TABLE labels (
+        id INTEGER PRIMARY KEY, item INTEGER NOT NULL, annotator TEXT NOT NULL,
+        source TEXT NOT NULL, label TEXT NOT NULL, note TEXT NOT NULL,
+        withdrawn INTEGER NOT NULL DEFAULT 0, at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
+    "CREATE UNIQUE INDEX one_each ON labels (item, annotator, source) WHERE NOT withdrawn",
+    "CREATE INDEX by_batch ON items (batch)",
+    "CREATE TABLE tokens (role TEXT PRIMARY KEY, token TEXT NOT NULL)",
+]
+SETTLED = "(settled)"  # the annotator of a ruling made in the overview
+TIE_BREAK = "tie-break"  # and of a label that a sheet asked for to end a tie
+# The annotator of a file's label that names none: the file, if there are several, and a count.
+_UNNAMED = re.compile(r".*#(\d+)", re.DOTALL)
+ABSTAIN = "abstain"  # a judge's label when it gave no usable answer
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    annotator: str
+    source: str  # person, file or model
+    label: str
+    note: str = ""
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether it is known to be one verifier's own. A file's repeat of a row is not."""
+        counted = _UNNAMED.fullmatch(self.annotator)
+        is_repeat = counted is not None and counted[1] != "1"
+        unknown = self.annotator == TIE_BREAK or self.annotator.startswith("#") or is_repeat
+        return not (self.source == "file" and unknown)
+
+
+@dataclass(slots=True)
+class Item:
+    id: int
+    row_id: str
+    content: Content
+    verdict: str | None  # fixed when the batch closes
+    source: str | None
+    labels: list[Label] = field(default_factory=list)
+
+    @property
+    def votes(self) -> list[Label]:
+        return [label for label in self.labels if label.annotator != SETTLED]
+
+    def decision(self, verifiers: int) -> Label | None:
+        """A label of the winning side, once there are enough and no tie."""
+        if ruling := next((label for label in self.labels if label.annotator == SETTLED), None):
+            return ruling
+        votes = self.votes
+        if len(votes) < verifiers and all(vote.source == "person" for vote in votes):
+            return None
+        ranked = Counter(vote.label for vote in votes).most_common(2)
+        if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
+            return None
+        # A verdict that a model took part in is never passed off as people's.
+        winners = [vote for vote in votes if vote.label == ranked[0][0]]
+        return min(winners, key=lambda vote: ("model", "file", "person").index(vote.source))
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: int
+    kind: str  # a `round` trains the classifier; an `audit` never does
+    facts: dict[str, Any]
+    closed: bool
+
+
+class Labeller(Protocol):
+    source: str
+    basis: str  # changes with the guideline, and with a judge or its prompt
+
+    def label(self, batch: Batch) -> None:
+        """Return once the batch is closed, or raise RunStopped."""
+
+
+class LabelStore:
+    """One task's part of the file. Each thread opens its own."""
+
+    def __init__(self, path: Path, task: str) -> None:
+        remedy = "restore it from a backup, or salvage it with sqlite3's .recover"
+        self._db = Database(path, _MIGRATIONS, remedy, sync=True)
+        self.path, self._task = path, task
+
+    def batches(self, kind: str | None = None, set_aside: bool = False) -> list[Batch]:
+        query = "SELECT id, kind, facts, closed FROM batches WHERE task = ? ORDER BY id"
+        found = (
+            Batch(n, k, json.loads(f), bool(c)) for n, k, f, c in self._db.run(query, self._task)
+        )
+        return [
+            batch
+            for batch in found
+            if kind in (None, batch.kind) and (set_aside or not batch.facts.get("set_aside"))
+        ]
+
+    def open_batch(self, kind: str, rows: Iterable[tuple[str, Content]], **facts: Any) -> Batch:
+        with self._db.transaction():
+            insert = "INSERT INTO batches (task, kind, facts) VALUES (?, ?, ?) RETURNING id"
+            [(number,)] = self._db.run(insert, self._task, kind, json.dumps(facts))
+            for row_id, content in rows:
+                insert = "INSERT INTO items (batch, row_id, content) VALUES (?, ?, ?)"
+                self._db.run(insert, number, row_id, json.dumps(content, ensure_ascii=False))
+        return Batch(number, kind, facts, closed=False)
+
+    def set_facts(self, batch: Batch, **facts: Any) -> None:
+        text = json.dumps({**batch.facts, **facts})
+        self._db.run("UPDATE batches SET facts = ? WHERE id = ?", text, batch.id)
+
+    def items(self, *batches: Batch) -> list[Item]:
+        where = f"WHERE batch IN ({', '.join(str(batch.id) for batch in batches)})"
+        query = f"SELECT id, row_id, content, verdict, source FROM items {where} ORDER BY id"
+        items = {n: Item(n, r, json.loads(c), v, s) for n, r, c, v, s in self._db.run(query)}
+        for item, *label in self._db.run(
+            f"""SELECT item, annotator, labels.source, label, note FROM labels
+                JOIN items ON items.id = item {where} AND NOT withdrawn ORDER BY labels.id"""
+        ):
+            items[item].labels.append(Label(*label))
+        return list(items.values())
+
+    def batch_of(self, item: int) -> Batch | None:
+        found = self._db.run("SELECT batch FROM items WHERE id = ?", item)
+        return next((batch for batch in self.batches() if (batch.id,) in found), None)
+
+    def add(self, labels: Sequence[tuple[int, Label]], correct: bool = False) -> None:
+        """Store labels durably. A second one from the same annotator is ignored, unless it is to
+        `correct` the first, which is then marked as withdrawn."""
+        with self._db.transaction():
+            for item, new in labels:
+                self._add(item, new, correct)
+
+    def revise(self, labels: Mapping[int, Sequence[Label]]) -> None:
+        """Store what files now say of each item, if anything. Its unnamed labels are withdrawn
+        unless they are still among them."""
+        with self._db.transaction():
+            for item, now in labels.items():
+                for new in now:
+                    self._add(item, new, correct=True)
+                query = "SELECT annotator FROM labels WHERE item = ? AND source = 'file'"
+                for (who,) in self._db.run(f"{query} AND NOT withdrawn", item) if now else ():
+                    if _UNNAMED.fullmatch(who) and all(new.annotator != who for new in now):
+                        self._db.run(_WITHDRAW, item, who, "file")
+
+    def _add(self, item: int, new: Label, correct: bool) -> None:
+        key = item, new.annotator, new.source
+        if correct:
+            self._db.run(f"{_WITHDRAW} AND label != ?", *key, new.label)
+        self._db.run(
+            """INSERT OR IGNORE INTO labels (item, annotator, source, label, note)
+               VALUES (?, ?, ?, ?, ?)""",
+            *(*key, new.label, new.note),
+        )
+
+    def withdraw(self, item: int, annotator: str) -> bool:
+        """False if the item's batch has closed."""
+        with self._db.transaction():
+            batch = self.batch_of(item)
+            if batch is None or batch.closed:
+                return False
+            self._db.run(_WITHDRAW, item, annotator, "person")
+            return True
+
+    def try_close(self, batch: Batch, verifiers: int) -> bool:
+        """Fix the verdicts, if every item has one. Labels that come later change none of them."""
+        with self._db.transaction():
+            items = self.items(batch)
+            if not all(item.decision(verifiers) for item in items):
+                return False
+            for item in items:
+                self.decide(item, verifiers)
+            self._db.run("UPDATE batches SET closed = 1 WHERE id = ?", batch.id)
+            return True
+
+    def decide(self, item: Item, verifiers: int) -> None:
+        if winner := item.decision(verifiers):
+            update = "UPDATE items SET verdict = ?, source = ? WHERE id = ?"
+            self._db.run(update, winner.label, winner.source, item.id)
+
+    def token(self, role: str) -> str:
+        """The secret in a link. It is kept, so that open pages carry on after a restart."""
+        self._db.run("INSERT OR IGNORE INTO tokens VALUES (?, ?)", role, secrets.token_urlsafe(18))
+        return str(self._db.run("SELECT token FROM tokens WHERE role = ?", role)[0][0])
+
+    def close(self) -> None:
+        self._db.close()
+
+
+_WITHDRAW = "UPDATE labels SET withdrawn = 1 WHERE item = ? AND annotator = ? AND source = ?"

@@ -1,0 +1,45 @@
+"""What `verify` shows in the terminal and in the report."""
+
+from empcurate.panels import Bars, Curves, Panel, Panels
+from empcurate.review.agreement import bound_text
+from empcurate.store.manifest import StepRecord
+from empcurate.store.scratch import ScratchDatabase
+from empcurate.summaries import Lines, Summary, pairs
+
+
+def verify(summary: Summary) -> Lines:
+    if "kept" in summary:
+        yield f"Kept {summary['kept']:,} of {summary['pool']:,} rows"
+        sources = pairs(summary["label_sources"]) or "none"
+        ended = summary["stopped"].replace("_", " ")
+        yield f"Labels: {sources}, in a first batch and {summary['rounds']} round(s) ({ended})"
+    elif summary["ties"]:
+        yield f"Ties, which count as disagreeing: {summary['ties']:,}"
+    for decision, part in summary.get("by_decision", {}).items():
+        yield f"Pairs that prefer {decision}: {part['good']} of {part['size']} agreed with"
+    if audit := summary["audit"]:
+        yield (
+            f"Audit ({audit['label_source']}-labelled): {audit['good']} of {audit['size']} good, "
+            f"so at least {bound_text(audit['lower_bound'])} are, with 95% confidence"
+        )
+    if kappa := summary.get("kappa") or (audit and audit["kappa"]):
+        yield f"Agreement between verifiers (Fleiss' κ): {kappa:.2f}"
+    if summary["other_audits"]:
+        yield f"Other audits on record: {len(summary['other_audits'])}"
+
+
+def panels(_: ScratchDatabase, step: StepRecord) -> Panels:
+    names = {"auc": "AUC, cross-validated", "stability": "κ with the round before"}
+    curve = step.counts.get("curve", [])
+    points = {
+        name: {p["labels"]: p[key] for p in curve if p[key] is not None}
+        for key, name in names.items()
+    }
+    if any(points.values()):
+        yield Panel("Learning curve", Curves(points, "labelled rows", ""))
+    if audit := step.counts["audit"]:
+        shares = {
+            "good in the sample": audit["good"] / audit["size"],
+            "95% lower bound": audit["lower_bound"],
+        }
+        yield Panel("Audit", Bars({"": shares}, "share"))

@@ -1,0 +1,94 @@
+"""`verify`: choose the task and where its labels come from."""
+
+import shutil
+from contextlib import closing
+from typing import Any
+
+from empcurate.errors import InputError
+from empcurate.llm.forecast import VERDICT_TOKENS, Forecast, calls_for
+from empcurate.llm.runner import Runner
+from empcurate.review.checks import Check
+from empcurate.review.commands import VerifySettings
+from empcurate.review.filtering import filter_pool
+from empcurate.review.judging import JudgeLabeller
+from empcurate.review.label_files import FileLabeller
+from empcurate.review.labels import Item, Labeller, LabelStore
+from empcurate.review.pool import Pool
+from empcurate.review.rounds import Rounds
+from empcurate.review.sheets import Sheets
+from empcurate.review.tasks import Content, load_task
+from empcurate.sources.locations import locate
+from empcurate.store.folder import is_dataset, refuse_unfinished
+from empcurate.store.result import Result
+from empcurate.store.step import LABELS, open_step
+
+
+def check(settings: VerifySettings) -> None:
+    if (settings.labels or settings.sheets) and settings.judge:
+        raise InputError("Labels come from files or from --judge, never both; leave one out.")
+    for location in settings.labels:
+        locate(location)
+    load_task(settings.task, settings.guideline)
+
+
+def verify(settings: VerifySettings) -> Result:
+    check(settings)
+    if not (settings.out or is_dataset(settings.dataset)):
+        refuse_unfinished(settings.dataset)
+        raise InputError(f"{settings.dataset} is not a dataset folder; give --out for the results.")
+    task = load_task(settings.task, settings.guideline)
+    name = "verify" if task.name == "empathy" else f"verify-{task.name}"
+    out = settings.out or settings.dataset
+    with open_step(name, out, settings, dry_run=settings.dry_run) as step:
+        step.claim(*["verified"] if task.name == "empathy" else [])
+        rows = Pool(settings, step) if task.name == "empathy" else Check(settings, step)
+        path = (step.scratch if settings.dry_run else step.folder) / LABELS
+        if settings.dry_run:
+            for file in step.folder.glob(f"{LABELS}*"):  # with its write-ahead log
+                shutil.copyfile(file, step.scratch / file.name)
+        store = step.resources.enter_context(closing(LabelStore(path, task.name)))
+        runner = Runner(step, settings)
+        labeller: Labeller
+        if settings.judge:
+            labeller = JudgeLabeller(settings.judge, task, store, runner, settings.prompts)
+        elif settings.labels or settings.sheets:
+            sheets = Sheets(step.folder, task)
+            labeller = FileLabeller(settings.labels, sheets, task, store, settings.text_column)
+        else:
+            from empcurate.review.page import PageLabeller
+
+            labeller = step.resources.enter_context(PageLabeller(settings, task, store))
+
+        if settings.dry_run:
+            asked = _most_asked(settings, rows, store, labeller)
+            if isinstance(labeller, JudgeLabeller):
+                labeller.ask([Item(0, row_id, content, None, None) for row_id, content in asked])
+            return runner.estimate(rows_to_label=len(asked))
+        if isinstance(rows, Check):
+            return runner.finish(rows.run(step, store, labeller))
+        return runner.finish(filter_pool(settings, step, rows, store, labeller))
+
+
+def foresee(settings: VerifySettings, rows: Forecast) -> dict[str, Any]:
+    in_rounds = settings.most_in_rounds(rows.count) if settings.task == "empathy" else 0
+    asked = min(rows.count, settings.audit) + min(rows.count, in_rounds)
+    judges = [settings.judge] if settings.judge else []
+    return {"rows_to_label": asked, **calls_for(settings, judges, asked, 250, VERDICT_TOKENS)}
+
+
+def _most_asked(
+    settings: VerifySettings, rows: Pool | Check, store: LabelStore, labeller: Labeller
+) -> list[tuple[str, Content]]:
+    """As many rows as may still need labels."""
+    audits = store.batches("audit")
+    audited = any(batch.closed and batch.facts["basis"] == labeller.basis for batch in audits)
+    if isinstance(rows, Check):
+        return [] if audited else rows.sample("estimate")
+    rounds = Rounds(settings, rows, store)
+    done = len(store.items(*(batch for batch in rounds.own() if batch.closed)))
+    size = (
+        0 if rounds.reason_to_stop() else min(rows.size, settings.most_in_rounds(rows.size)) - done
+    )
+    sample = rows.sample("rounds", max(0, size))
+    sample += rows.sample("audit", 0 if audited and size <= 0 else settings.audit)
+    return [(row_id, {"text": text}) for row_id, text, _ in sample]

@@ -1,0 +1,152 @@
+"""JSON files as rows: JSON lines, an array, one object, or an array under a key such as `data`."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from empcurate.errors import InputError
+from empcurate.sources.formats.cells import BadRecord, Row, named
+from empcurate.sources.formats.files import BLOCK, MAX_DEPTH, MAX_RECORD, TOO_DEEP, TOO_LARGE, File
+
+_WRAPPERS = {"data", "rows", "records", "dialogues", "dialogs", "articles", "statements"}
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+def parse(text: str) -> Any:
+    """One JSON value within the limits. Raises BadRecord."""
+    try:
+        value = json.loads(_without_lone_surrogates(text), strict=False)
+    except RecursionError:
+        raise BadRecord(TOO_DEEP) from None
+    except ValueError as error:
+        raise BadRecord(
+            f"not valid JSON ({getattr(error, 'msg', 'a number is too long')})"
+        ) from None
+    if text.count("{") + text.count("[") > MAX_DEPTH and _too_deep(value):
+        raise BadRecord(TOO_DEEP)
+    return value
+
+
+def is_json_lines(file: File) -> bool:
+    """Whether each line is a record, whatever the file is called."""
+    lines = list(islice((line for _, line in file.lines() if line is None or line.strip()), 5))
+    first = lines[0]
+    if first is None or len(lines) == 1:
+        return file.suffix in (".jsonl", ".ndjson") and not (first or "").startswith("[")
+    if _is_whole(first):
+        return True
+    opens_document = first.strip() == "{" or first.lstrip().startswith("[")
+    return not opens_document and any(x and x[0] == "{" and _is_whole(x) for x in lines[1:])
+
+
+def line_rows(file: File) -> Iterator[Row]:
+    """A row for each line that is not blank."""
+    for number, line in file.lines():
+        if line is None:
+            yield Row(file.name, number, {}, TOO_LARGE)
+        elif line.strip():
+            try:
+                yield _row(file, number, parse(line))
+            except BadRecord as fault:
+                yield Row(file.name, number, {"": line.strip()}, str(fault))
+
+
+def document_rows(file: File) -> Iterator[Row]:
+    """A row for each item of the file's array, or for each object that stands at its top."""
+    from ijson import ObjectBuilder
+
+    builder, start, since = None, 0, 0
+    depth = 0
+    level = 0  # the depth at which records stand
+    key = None
+    for line, offset, event, value in _events(file):
+        opens, closes = event.startswith("start_"), event.startswith("end_")
+        wraps = depth == 0 or (depth == 1 and level == 0 and key in _WRAPPERS)
+        key = value.lower() if event == "map_key" else None
+        depth += opens - closes
+        if depth - level > MAX_DEPTH:
+            raise _refusal(file, start, TOO_DEEP)
+        if event == "start_array" and wraps:
+            builder, level = None, depth
+        elif depth < level:  # the array has ended; what follows it in a wrapper is not a record
+            if depth:
+                return
+            level = 0
+        else:
+            if builder is None:
+                builder, start, since = ObjectBuilder(), line, offset
+            builder.event(event, value)
+            if offset - since > MAX_RECORD + BLOCK:
+                raise _refusal(file, start, TOO_LARGE)
+            if depth == level:
+                yield _row(file, start, builder.value)
+                builder = None
+
+
+def _events(file: File) -> Iterator[tuple[int, int, str, Any]]:
+    """ijson's events, each with its line and the number of characters read so far."""
+    import ijson
+
+    events = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events, use_float=True, multiple_values=True)
+    line, offset, last_event = 1, 0, 0
+    with file.text() as stream:
+        try:
+            while piece := stream.readline(BLOCK):
+                while piece[-1] != "\n" and "\\" in piece[-12:] and len(piece) <= MAX_RECORD:
+                    piece += stream.readline(256) or "\n"  # never stop inside an escape
+                offset += len(piece)
+                parser.send(_without_lone_surrogates(piece).encode())
+                if events:
+                    last_event = offset
+                elif offset - last_event > MAX_RECORD:
+                    raise _refusal(file, line, TOO_LARGE)
+                for event, value in events:
+                    yield line, offset, event, value
+                events.clear()
+                line += piece[-1] == "\n"
+            parser.close()
+        except (ijson.JSONError, UnicodeDecodeError) as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise InputError(
+                f"{file.name} line {line} is not valid JSON ({cause}); "
+                "mend it there, or fetch the file again if it was cut short."
+            ) from error
+
+
+def _row(file: File, line: int, value: object) -> Row:
+    if isinstance(value, dict):
+        return Row(file.name, line, named(value))
+    if isinstance(value, list | str):
+        return Row(file.name, line, {"text" if isinstance(value, str) else "items": value})
+    return Row(file.name, line, {"": value}, f"expected a JSON object, found {json.dumps(value)}")
+
+
+def _refusal(file: File, line: int, cause: str) -> InputError:
+    return InputError(f"{file.name} line {line}: {cause}; remove that record or split it up.")
+
+
+def _without_lone_surrogates(text: str) -> str:
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _ESCAPE.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
+
+
+def _too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (
+            x.values() if isinstance(x, dict) else x for x in level if isinstance(x, list | dict)
+        )
+        level = [item for items in inner for item in items]
+    return any(isinstance(item, list | dict) for item in level)
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        parse(line)
+    except BadRecord:
+        return False
+    return True

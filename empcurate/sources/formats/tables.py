@@ -1,0 +1,197 @@
+"""Any supported file as a stream of rows, with line numbers and normalised column names."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+
+from empcurate.errors import InputError
+from empcurate.sources.formats import grids, jsonfile
+from empcurate.sources.formats.cells import Row, named, normal_name, text_of
+from empcurate.sources.formats.files import BLOCK, TABLE_SUFFIXES, TEXT_SUFFIXES, TOO_LARGE, File
+from empcurate.sources.formats.grids import Line
+from empcurate.sources.records import Broken
+
+IsHeader = Callable[[Collection[str]], object]
+Grid = Callable[[], Iterator[Line]]
+
+SAMPLE_ROWS = 100  # read to recognise a layout
+_HEADER_ROWS = 30  # searched for the header
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*["}]|["\[\]]))')
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows. Iterating gives a Broken for each faulty row; `rows()` gives them as is."""
+
+    file: File
+    rows: Callable[[], Iterator[Row]]
+    header: tuple[str, ...] = ()
+    layout: str | None = None  # the plugin that its rows come through
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        """The first rows."""
+        return list(islice(self.rows(), SAMPLE_ROWS))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The header's names; in JSON, the keys of the first records."""
+        keys = (key for row in self.sample if not row.fault for key in row.cells)
+        return self.header or tuple(dict.fromkeys(keys))
+
+    def __iter__(self) -> Iterator[Row | Broken]:
+        return (row.broken(row.fault) if row.fault else row for row in self.rows())
+
+
+def read_table(file: File, is_header: IsHeader | None = None) -> Table:
+    """Open CSV or another delimited text, xlsx, Parquet, JSON or JSON lines, gzipped or not.
+
+    `is_header` is given a line's normalised names and says whether they are the header that the
+    caller expects, which settles the separator, the sheet and any title above the header. Without
+    it, or if it accepts no line, the table's shape settles them.
+    """
+    kind = _container(file)
+    if kind == "parquet":
+        return Table(file, partial(_parquet_rows, file))
+    if kind == "json":
+        if jsonfile.is_json_lines(file):
+            return Table(file, partial(jsonfile.line_rows, file))
+        return Table(file, partial(jsonfile.document_rows, file))
+    choices: dict[str, Grid]
+    if kind == "xlsx":
+        choices = {name: partial(grids.sheet, file, name) for name in grids.sheet_names(file)}
+    else:
+        choices = {sep: partial(grids.delimited, file, sep) for sep in grids.SEPARATORS}
+        if file.suffix == ".tsv":
+            choices = {"\t": choices["\t"]} | choices
+    choice, line = _find_header(file, choices, is_header)
+    names = _names(line.cells)
+    separator = None if kind == "xlsx" else choice
+    grid = choices[choice]
+    if separator and len(names) == 1:
+        grid = partial(grids.delimited, file, separator, trim=False)
+    rows = partial(_grid_rows, file, grid, line.number, names, separator)
+    return Table(file, rows, names)
+
+
+def read_lines(file: File) -> Table:
+    """A text file as a table with the one column `text`, and a row for each line that has any."""
+
+    def rows() -> Iterator[Row]:
+        for number, line in file.lines():
+            if line is None:
+                yield Row(file.name, number, {}, TOO_LARGE)
+            elif text := text_of(line):
+                yield Row(file.name, number, {"text": text})
+
+    return Table(file, rows)
+
+
+def is_prose(file: File, is_header: IsHeader) -> bool:
+    """Whether a file is running text. A `.txt` is not if it holds JSON or a spreadsheet's tabs."""
+    if file.suffix in TABLE_SUFFIXES or _container(file) != "text":
+        return False
+    lines = [line for _, line in islice(file.lines(), _HEADER_ROWS) if line]
+    separators = "\t" if file.suffix in TEXT_SUFFIXES else grids.SEPARATORS
+    return not any(is_header(_names(x.split(s))) for x in lines for s in separators if s in x)
+
+
+def _container(file: File) -> str:
+    """`parquet`, `xlsx`, `json` or `text`, from the first bytes."""
+    with file.open() as stream:
+        magic = stream.read(4)
+    if magic in (b"PAR1", b"PK\x03\x04"):
+        return "parquet" if magic == b"PAR1" else "xlsx"
+    with file.text() as stream:
+        start = stream.read(BLOCK)
+    if not start.strip():
+        raise InputError(f"{file.name} is empty; give a file that holds data.")
+    is_json = file.suffix in (".json", ".jsonl", ".ndjson") and re.search(r'(?m)^\s*[\[{"]', start)
+    return "json" if is_json or _JSON_START.match(start) else "text"
+
+
+def _find_header(
+    file: File, choices: dict[str, Grid], is_header: IsHeader | None
+) -> tuple[str, Line]:
+    """The separator or sheet that makes the best table, and the header's line in it."""
+    candidates = []
+    for choice, grid in choices.items():
+        lines = _first_lines(grid)
+        widths = Counter(len(line.cells) for line in lines if not line.loose)
+        widest = max(map(_filled_cells, lines[:10]), default=0)
+        is_split = 2 * sum(len(line.cells) > 1 for line in lines) > len(lines)
+        for line in lines:
+            expected = bool(is_header and is_header(_names(line.cells)))
+            # A title fills a cell or two; a header fills about as many as the rows below it.
+            spans = is_split and _filled_cells(line) > max(1, widest / 2)
+            regular = widths[len(line.cells)] if spans and not expected else 0
+            candidates.append(((expected, spans, -line.number, regular), choice, line))
+    if not candidates:
+        raise InputError(f"{file.name} has no header line to read; give a table that has one.")
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _first_lines(grid: Grid) -> list[Line]:
+    lines: list[Line] = []
+    try:
+        for line in grids.filled(grid(), _HEADER_ROWS):
+            lines.append(line)
+    except InputError:  # a wrong separator can leave a quote open; the right one raises later
+        if not lines:
+            raise
+    return [line for line in lines if not line.fault]
+
+
+def _filled_cells(line: Line) -> int:
+    return sum(bool(cell.strip()) for cell in line.cells)
+
+
+def _names(cells: list[str]) -> tuple[str, ...]:
+    """Normalised names: `column_3` for a blank one, `text#2` for a repeat."""
+    seen: Counter[str] = Counter()
+    names = []
+    for index, cell in enumerate(cells, 1):
+        name = normal_name(cell[:200]) or f"column_{index}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return tuple(names)
+
+
+def _grid_rows(
+    file: File, grid: Grid, header_line: int, names: tuple[str, ...], separator: str | None
+) -> Iterator[Row]:
+    width = len(names)
+    header = None
+    for number, cells, fault, loose in grids.filled(grid()):
+        if number == header_line:
+            header = cells
+        if number <= header_line or cells == header:  # files joined end to end repeat it
+            continue
+        if cells == ["```"]:  # the end of a table pasted from a chat
+            continue
+        if separator and width == 1:
+            cells = [separator.join(cells)]  # in a single column, it is part of the text
+        elif separator and any(map(str.strip, cells[width:])):
+            fault = f"{len(cells)} cells under {width} columns; quote text that holds {separator!r}"
+        elif loose and len(cells) < width:
+            fault = "a quote is never closed"
+        yield Row(file.name, number, dict(zip(names, cells, strict=False)), fault)
+
+
+def _parquet_rows(file: File) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with file.open() as stream:
+        try:
+            parquet = pq.ParquetFile(stream, buffer_size=BLOCK, pre_buffer=False)
+            batches = parquet.iter_batches(batch_size=256, use_threads=False)
+            for number, record in enumerate((x for b in batches for x in b.to_pylist()), 1):
+                yield Row(file.name, number, named(record))
+        except (pa.ArrowException, UnicodeDecodeError) as error:
+            raise InputError(
+                f"{file.name} is not a whole Parquet file; fetch or export it again."
+            ) from error

@@ -1,0 +1,1 @@
+"""From records to dialogues, articles and statements."""

@@ -1,0 +1,187 @@
+"""Articles, from wikiHow's tables, any table of titles and texts, or text and Markdown files."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePosixPath
+
+from empcurate.errors import InputError
+from empcurate.sources.combine import combine, require_one
+from empcurate.sources.formats.cells import BadRecord, Row, listing, normal_name, pick, text_of
+from empcurate.sources.formats.files import MAX_RECORD, TOO_LARGE, File
+from empcurate.sources.formats.tables import Table, is_prose, read_table
+from empcurate.sources.layouts.plugins import through_plugin
+from empcurate.sources.locations import locate
+from empcurate.sources.records import Article, Broken, Source
+from empcurate.sources.scratch import grouped
+from empcurate.sources.settings import ArticleOptions
+from empcurate.store.folder import Folder, is_dataset
+
+_TITLES = ("title", "article_title", "heading", "question_title")
+_TEXTS = ("text", "article", "body", "content", "result", "steps", "answer_text")
+_CATEGORIES = ("category", "categories", "topic")
+_WIKIHOW = "cc-by-nc-sa-3.0"
+
+# wikiHow's tables glue a part number to the title. These endings are more likely the title's own.
+_OWN_NUMBER = re.compile(r"(\s(\d|1\d|(19|20)\d\d|PS\d|MP\d|[A-Z]\d)|\d\.\d)$")
+_FRONT_MATTER = re.compile(r"---\n(.*?)\n---(\n|$)", re.DOTALL)
+_HEADING = re.compile(r"#+ +(.+)|(.+)\n=+$", re.MULTILINE)
+
+
+def read_articles(location: str, options: ArticleOptions) -> Source[Article]:
+    """Open articles, or raise InputError. Those that the options leave out are not yielded."""
+    if is_dataset(location):
+        return _from_dataset(Folder(location))
+    source = combine(locate(location), partial(_read_file, options=options))
+    if not (options.category or options.title_word):
+        return source
+    narrowed = replace(source, read=partial(_narrowed, source, options))
+    if not any(isinstance(record, Article) for record in narrowed):
+        found = {x.category: None for x in source if isinstance(x, Article) and x.category}
+        raise InputError(
+            f"No article in {location} is left by --category and --title-word "
+            f"(its categories: {listing(found)}); widen or drop them."
+        )
+    return narrowed
+
+
+def _from_dataset(folder: Folder) -> Source[Article]:
+    """The table `articles`, which `supplement` writes."""
+    folder.check_fresh("articles")
+    if not folder.schema("articles"):
+        raise InputError(f"{folder.path} has no articles; leave it out of --knowledge.")
+    files = tuple(File(folder.path / shard.path, shard.path) for shard in folder.shards("articles"))
+
+    def read() -> Iterator[Article]:
+        return (Article(row["title"], row["text"]) for row in folder.rows("articles"))
+
+    return Source("empcurate", None, files, read)
+
+
+def columns_of(names: Collection[str], options: ArticleOptions) -> tuple[str, str] | None:
+    """The title's and the text's column, if a table has both."""
+    title = pick(names, _TITLES, options.title_column)
+    text = pick(names, _TEXTS, options.article_column)
+    return (title, text) if title and text else None
+
+
+def _read_file(file: File, options: ArticleOptions) -> Source[Article]:
+    is_header = partial(columns_of, options=options)
+    if is_prose(file, is_header):
+        source = Source("text", None, (file,), partial(_document, file))
+        require_one(source, file, "articles")
+        return source
+    table = through_plugin(read_table(file, is_header))
+    if not table.header:
+        require_one(table, file, "articles")
+    columns = columns_of(table.columns, options)
+    if columns is None:
+        raise InputError(
+            f"{file.name} should have the columns {options.title_column or 'title'} and "
+            f"{options.article_column or 'text'}, but has {listing(table.columns)}; "
+            "name yours with --title-column and --article-column."
+        )
+    is_wikihow = "headline" in table.columns and columns == ("title", "text")
+    read = partial(_rows, table, columns, is_wikihow)
+    require_one(read(), file, "articles")
+    if is_wikihow and pick(table.columns, ("section_label", "sectionlabel", "overview")):
+        return Source("wikihow_steps", _WIKIHOW, (file,), partial(_steps, table))
+    if is_wikihow or columns == ("title", "result"):
+        return Source("wikihow", _WIKIHOW, (file,), read)
+    return Source(table.layout or "table", None, (file,), read)
+
+
+def _rows(table: Table, columns: tuple[str, str], is_wikihow: bool) -> Iterator[Article | Broken]:
+    category = pick(table.columns, _CATEGORIES)
+    for row in table.rows():
+        try:
+            article = _article(row, columns, category, is_wikihow)
+        except BadRecord as fault:
+            yield row.broken(fault)
+        else:
+            yield replace(article, title=_without_part(article.title)) if is_wikihow else article
+
+
+def _steps(table: Table) -> Iterator[Article | Broken]:
+    """wikiHow's table with a row for each step, gathered into an article for each title."""
+    category = pick(table.columns, _CATEGORIES)
+
+    def steps() -> Iterator[tuple[str, tuple[str | None, ...]]]:
+        for row in table.rows():
+            try:
+                step = _article(row, ("title", "text"), category, is_wikihow=True)
+                yield step.title, (row.text("overview"), step.text, step.category)
+            except BadRecord as fault:
+                broken = row.broken(fault)
+                yield "", (broken.id, broken.reason, broken.detail)
+
+    for title, group in grouped(steps()):
+        if not title:
+            yield from (Broken(*fields) for fields in group)
+            continue
+        overview, _, topic = group[0]
+        text = "\n\n".join(filter(None, [overview, *(step[1] for step in group)]))
+        yield Article(_without_part(title), text, topic)
+
+
+def _article(row: Row, columns: tuple[str, str], category: str | None, is_wikihow: bool) -> Article:
+    if row.fault:
+        raise BadRecord(row.fault)
+    title = " ".join(row.text(columns[0]).split())
+    text = _joined(row.cells.get(columns[1]), "\n")
+    if is_wikihow:  # the steps' first sentences are in `headline` only; commas join the steps
+        text = re.sub(r"(?<=[.!?\n]),(?=\s|$)", "", f"{row.text('headline')}\n{text}").strip()
+    if not (title and text):
+        raise BadRecord(f"the article has no {'text' if title else 'title'}")
+    return Article(title, text, _joined(row.cells.get(category or ""), ", ") or None)
+
+
+def _joined(value: object, separator: str) -> str:
+    parts = map(text_of, value if isinstance(value, list) else [value])
+    return separator.join(filter(None, parts))
+
+
+def _without_part(title: str) -> str:
+    has_part = title[-1] in "123456789" and not _OWN_NUMBER.search(title)
+    return title[:-1] if has_part else title
+
+
+def _document(file: File) -> Iterator[Article | Broken]:
+    """A file as one article: titled by its front matter, heading or name, in its folder's topic."""
+    with file.text() as stream:
+        text = stream.read(MAX_RECORD + 1)
+    record = Row(file.name, 1, {"file": file.name})
+    if len(text) > MAX_RECORD:
+        yield record.broken(TOO_LARGE)
+        return
+    text = text_of(text)
+    path = PurePosixPath(file.name.removesuffix(".gz"))
+    fields = {"title": re.sub(r"[-_]+", " ", path.stem), "category": "/".join(path.parts[:-1])}
+    stated = {}
+    if front := _FRONT_MATTER.match(text):
+        pairs = re.findall(r"(?m)^(\w+): *(\S.*)", front[1])
+        stated = {key.lower(): value.strip("\"' ") for key, value in pairs}
+        text = text[front.end() :].lstrip()
+    if heading := _HEADING.match(text):
+        fields["title"] = (heading[1] or heading[2]).strip()
+        text = text[heading.end() :].lstrip()
+    fields |= stated
+    article = Article(fields["title"], text, fields["category"] or None)
+    yield article if text else record.broken("the article has no text")
+
+
+def _narrowed(source: Source[Article], options: ArticleOptions) -> Iterator[Article | Broken]:
+    for record in source:
+        if isinstance(record, Broken) or (
+            _mentions(record.category or "", options.category)
+            and _mentions(record.title, options.title_word)
+        ):
+            yield record
+
+
+def _mentions(text: str, phrases: tuple[str, ...]) -> bool:
+    """Whether any phrase stands in the text as whole words, plural or not. No phrases: yes."""
+    words = f"_{normal_name(text.lower())}_"
+    forms = (f"_{normal_name(x.lower())}{ending}_" for x in phrases for ending in ("", "s", "es"))
+    return not phrases or any(schema in words for schema in forms)

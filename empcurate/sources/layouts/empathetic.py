@@ -1,0 +1,51 @@
+"""EmpatheticDialogues' own table, turned into plain rows of utterances.
+
+The original is not quoted CSV: it writes commas as `_comma_` and leaves quotes as they were typed.
+Copies made with a CSV reader, the Hub's among them, hold runs of raw rows inside single cells.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from empcurate.sources.formats.cells import BadRecord, Row, text_of
+from empcurate.sources.layouts.flat import Columns
+
+COLUMNS = Columns("conv_id", "role", "utterance", order="utterance_idx", emotion="context")
+_HEADER = (
+    *("conv_id", "utterance_idx", "context", "prompt"),
+    *("speaker_idx", "utterance", "selfeval", "tags"),
+)
+_RAW_ROW = re.compile(r"\n(?=hit:\d+_conv:\d+,\d+,)")
+
+
+def has_columns(names: Collection[str]) -> bool:
+    """Whether this is the corpus's table, and not one to which someone has added the roles."""
+    return {"conv_id", "utterance_idx", "utterance"} <= set(names) and "role" not in names
+
+
+def plain_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """The same rows with a role and readable text, and with swallowed rows recovered."""
+    for row in rows:
+        try:
+            cells = [text_of(row.cells.get(name)) for name in _HEADER]
+        except BadRecord as fault:
+            yield Row(row.file, row.line, row.cells, str(fault))
+            continue
+        lines = _RAW_ROW.split(",".join(cells))
+        if len(lines) == 1:
+            # Some rows carry an unnamed ninth cell; the ratings show that nothing has shifted.
+            yield Row(row.file, row.line, _readable(cells), None if "|" in cells[6] else row.fault)
+            continue
+        for offset, line in enumerate(lines):
+            yield Row(row.file, row.line + offset, _readable(line.split(",")))
+
+
+def _readable(values: list[str]) -> dict[str, Any]:
+    cells = dict(zip(_HEADER, values, strict=False))
+    text = cells.get("utterance", "").replace("_comma_", ",").strip()
+    if text.count('"') % 2:
+        text = text.removeprefix('"')  # the stray quote that copies have lost, so ids agree
+    # speaker_idx is a crowd worker's number. The seeker opens, and the two take turns.
+    is_seeker = cells["utterance_idx"].removesuffix(".0").endswith(tuple("13579"))
+    return cells | {"utterance": text, "role": "seeker" if is_seeker else "supporter"}

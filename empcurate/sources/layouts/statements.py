@@ -1,0 +1,69 @@
+"""Statements, from a table's text column or from a text file with one on each line."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from empcurate.errors import InputError
+from empcurate.sources.combine import combine, require_one
+from empcurate.sources.formats.cells import BadRecord, Row, listing, pick
+from empcurate.sources.formats.files import File
+from empcurate.sources.formats.tables import Table, is_prose, read_lines, read_table
+from empcurate.sources.layouts.plugins import through_plugin
+from empcurate.sources.locations import locate
+from empcurate.sources.records import Broken, Source, Statement
+
+_TEXTS = ("text", "statement", "statements", "sentence", "utterance", "content")
+
+
+def read_statements(location: str, column: str | None = None) -> Source[Statement]:
+    """Open statements, or raise InputError. Blank lines and empty rows are skipped."""
+    return combine(locate(location), partial(_read_file, column=column))
+
+
+def column_of(names: Collection[str], given: str | None = None) -> str | None:
+    """The column that holds the statements."""
+    return pick(names, _TEXTS, given)
+
+
+def _read_file(file: File, column: str | None) -> Source[Statement]:
+    is_header = partial(column_of, given=column)
+    if is_prose(file, is_header):
+        source = Source("text", None, (file,), partial(_cells, read_lines(file), "text"))
+    else:
+        table = through_plugin(read_table(file, is_header))
+        if not table.header:
+            require_one(table, file, "statements")
+        found = column_of(table.columns, column)
+        if found is None:
+            raise InputError(
+                f"{file.name} should have a column named {column or 'text'}, but has "
+                f"{listing(table.columns)}; add a header line, or name it with --text-column."
+            )
+        source = Source(table.layout or "table", None, (file,), partial(_cells, table, found))
+    require_one(source, file, "statements")
+    return source
+
+
+def _cells(table: Table, column: str) -> Iterator[Statement | Broken]:
+    for row in table:
+        if isinstance(row, Broken):
+            yield row
+        elif column not in row.cells and not table.header:
+            yield row.broken(f"the record has no {column}")
+        else:
+            try:
+                if text := row.text(column):
+                    yield Statement(text, row.line, row.text("id") or None, _others(row, column))
+                elif any(row.cells.values()):
+                    yield row.broken(f"the {column} is empty")
+            except BadRecord as fault:
+                yield row.broken(fault)
+
+
+def _others(row: Row, column: str) -> dict[str, object]:
+    """An empty cell under no name, as a separator at each line's end makes, is no column."""
+    return {
+        name: cell
+        for name, cell in row.cells.items()
+        if name not in (column, "id", "text") and (cell != "" or not name.startswith("column_"))
+    }

@@ -1,0 +1,94 @@
+"""`ask`: a model fills new columns for each row."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.errors import InputError
+from empcurate.llm.forecast import Forecast, calls_for
+from empcurate.llm.request import Reply, Request, Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.panels import Bars, Panel, Panels
+from empcurate.steps.commands import AskSettings
+from empcurate.steps.inputs import open_copy, open_input, refuse_in_place
+from empcurate.steps.question import Question
+from empcurate.store.manifest import StepRecord
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.summaries import Lines, Summary, field
+from empcurate.tables import Row
+
+_MOST_VALUES = 12  # of a field, for the summary to count them
+
+
+def check(settings: AskSettings) -> None:
+    refuse_in_place(settings.out, settings.dataset)
+    Question(settings.prompt)
+
+
+def ask(settings: AskSettings) -> Result:
+    question, rows = Question(settings.prompt), open_input(settings)
+    question.bind(rows)
+    with open_copy("ask", settings, rows, settings.dry_run) as step:
+        runner = Runner(step, settings)
+        teacher = runner.model("labeller", settings.teacher)
+
+        async def field_by_field(request: Request[Any]) -> Reply[Any]:
+            if not question.fits_local:
+                raise InputError("A local model cannot fill a nested field; use a remote teacher.")
+            return await teacher.ask(request)
+
+        async def work(row: Row) -> Row | Reject:
+            request = replace(question.about(rows.table.complete(row)), stepwise=field_by_field)
+            try:
+                answer: Row = (await teacher.ask(request)).value.model_dump(
+                    mode="json", by_alias=True
+                )
+            except Unanswered as failure:
+                return failure.as_reject(row["id"], "ask")
+            return answer
+
+        answers = runner.map("Rows", teacher, work, (row for _, row in rows), rows.total)
+        if settings.dry_run:
+            return runner.estimate(rows=rows.total)
+
+        table = step.table(rows.name, pa.schema([*rows.schema, *question.schema]))
+        counted = (
+            x
+            for x in question.fields
+            if x.kind != "array" and (x.choices or x.kind in ("integer", "boolean"))
+        )
+        values: dict[str, Counter[Any]] = {each.name: Counter() for each in counted}
+        for (split, row), answer in zip(rows, answers.values(), strict=True):
+            if isinstance(answer, Reject):
+                step.reject(answer)
+                continue
+            table.add(row | answer, split)
+            for name, counter in values.items():
+                counter[answer[name]] += 1
+        step.record.notes.append(
+            f"Model-labelled: {', '.join(f'`{n}`' for n in question.schema.names)}."
+        )
+        counts = {
+            name: {str(v): counter[v] for v in sorted(counter, key=lambda v: (v is None, v))}
+            for name, counter in values.items()
+            if 0 < len(counter) <= _MOST_VALUES
+        }
+        return runner.finish({"rows": rows.total, "values": counts})
+
+
+def foresee(settings: AskSettings, rows: Forecast) -> dict[str, Any]:
+    count = min(rows.count, settings.sample or settings.limit or rows.count)
+    answer_tokens = 20 * len(Question(settings.prompt).fields)
+    return calls_for(settings, [settings.teacher], count, rows.tokens, answer_tokens)
+
+
+def summary(said: Summary) -> Lines:
+    for name, counts in said["values"].items():
+        yield from field(name, [f"{value} in {count:,} rows" for value, count in counts.items()])
+
+
+def panels(_: object, step: StepRecord) -> Panels:
+    yield from (Panel(name, Bars({"": counts})) for name, counts in step.counts["values"].items())

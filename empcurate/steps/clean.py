@@ -1,0 +1,217 @@
+"""`clean`: mask personal data, then drop test-set overlap, toxic text and near-duplicates."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.curate.embedding import Embedding
+from empcurate.curate.near import EmbeddingFinder, MinHashFinder
+from empcurate.curate.overlap import HeldOut
+from empcurate.curate.personal import mask_row
+from empcurate.curate.statements import statement_table
+from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.errors import InputError
+from empcurate.inference.weights import Weights
+from empcurate.progress import progress_bar
+from empcurate.steps.commands import CleanSettings
+from empcurate.steps.inputs import refuse_in_place
+from empcurate.store.chunks import Chunks
+from empcurate.store.folder import Folder, is_dataset
+from empcurate.store.result import Result
+from empcurate.store.spool import Spool
+from empcurate.store.step import Step, open_step
+from empcurate.summaries import Lines, Summary, pairs
+from empcurate.tables import Row, Table, declared, used_to
+
+Rows = Iterator[tuple[str, Row]]  # each with its split
+_BATCH = 1024
+_KEYS = pa.schema(
+    [
+        ("row_index", pa.int64()),
+        ("is_first", pa.bool_()),
+        *((n, pa.string()) for n in ("id", "example", "split", "text", "whole", "overlap")),
+    ]
+)
+
+
+def check(settings: CleanSettings) -> None:
+    _Cleaner(settings)
+
+
+def clean(settings: CleanSettings) -> Result:
+    cleaner = _Cleaner(settings)
+    with open_step("clean", settings.out, settings) as step:
+        cleaner.start(step)
+        if is_dataset(settings.dataset):
+            folder = Folder(settings.dataset)
+            present = folder.manifest.table_names()
+            names = settings.table or used_to("train", present)
+            for name in names:
+                step.copy_from(folder, name)
+                table, schema = declared(name), folder.schema(name) or pa.schema([])
+                if not table.reply or (
+                    schema.names and not (table.added or table.reply in schema.names)
+                ):
+                    raise InputError(f"Table '{name}' has no text to train on; name another.")
+                rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
+                cleaner.clean(table, rows, schema)
+            for name in () if settings.table else used_to("evaluate", present):
+                if name not in names and folder.shards(name, "test"):
+                    step.copy_from(folder, name)
+                    rows = (("test", row) for row in folder.rows(name, "test"))
+                    cleaner.copy_test_rows(declared(name), rows, folder.schema(name))
+        else:
+            schema, texts = statement_table(step, settings.dataset, settings.text_column)
+            cleaner.clean(declared("statements"), (("train", row) for row in texts), schema)
+        return step.finish({"masked": dict(sorted(cleaner.masked.items()))})
+
+
+class _Cleaner:
+    def __init__(self, settings: CleanSettings) -> None:
+        refuse_in_place(settings.out, settings.dataset)
+        self._settings = settings
+        self._held_out = HeldOut(settings.against, settings.text_column)
+        asked = settings.toxicity or settings.preset == "small" or settings.max_toxicity is not None
+        self._toxicity = toxicity_filter(settings) if asked else None
+        self._embedding = (
+            Embedding(Weights(settings.embedding_model)) if settings.max_cosine else None
+        )
+        self.masked: Counter[str] = Counter()
+
+    def start(self, step: Step) -> None:
+        self._step, settings = step, self._settings
+        self._db = step.db
+        self._chunks = Chunks(self._db, step.chunks, step.cluster)
+        step.record.models += [self._toxicity.scorer.use] if self._toxicity else []
+        step.record.models += [self._embedding.weights.use("embeddings")] if self._embedding else []
+        step.record.notes += [
+            toxicity_note(self._toxicity)
+            if self._toxicity
+            else "This step did not check toxicity.",
+            "Contact details and account numbers are masked. Names and addresses are not."
+            if settings.mask
+            else "Personal data is not masked.",
+        ]
+
+    def copy_test_rows(self, table: Table, rows: Rows, schema: pa.Schema) -> None:
+        """Only repeats go, which would count twice. A filtered test set would flatter a student."""
+        spool = self._read(table, rows)
+        if self._settings.max_jaccard:
+            texts = "SELECT row_index, split, whole AS text, text AS reply FROM keys"
+            self._sweep("near_duplicate", texts, MinHashFinder(self._settings.max_jaccard))
+        self._write(table, spool, schema)
+
+    def _masked(self, row: Row) -> Row:
+        return mask_row(row, self.masked) if self._settings.mask else row
+
+    def clean(self, table: Table, rows: Rows, schema: pa.Schema) -> None:
+        spool, db = self._read(table, rows), self._db
+        if self._toxicity:
+            scored = self._chunks.attach(
+                self._toxicity, "FROM keys ANTI JOIN gone USING (row_index)"
+            )
+            db.run(
+                f"""INSERT INTO gone SELECT row_index, {self._toxicity.verdict} AS reason, NULL,
+                    to_json(struct_pack(text, toxicity)) FROM ({scored}) WHERE reason IS NOT NULL"""
+            )
+        if table.group:
+            self._drop_other_rows()
+        self._drop_near_duplicates()
+        if table.group:
+            self._drop_other_rows()
+        self._write(table, spool, schema)
+
+    def _drop_other_rows(self) -> None:
+        """A matched example's two rows stay or go together, which keeps the decisions 1:1."""
+        self._db.run(
+            """INSERT INTO gone SELECT keys.row_index, 'other_row_dropped', NULL,
+                   to_json(struct_pack(text, match_id))
+               FROM keys ANTI JOIN gone USING (row_index)
+               JOIN (SELECT example, min(id) AS match_id FROM keys SEMI JOIN gone USING (row_index)
+                     GROUP BY example) USING (example)"""
+        )
+
+    def _write(self, table: Table, spool: Spool[Any], schema: pa.Schema) -> None:
+        db = self._db
+        gone = {index for (index,) in db.run("SELECT row_index FROM gone")}
+        writer = self._step.table(table.name, schema)
+        for start, batch in spool:
+            for index, (split, row) in enumerate(batch, start):
+                if index not in gone:
+                    writer.add(row, split)
+        for rejects in db.batches(
+            f"""SELECT keys.id, 'clean_{table.name}' AS stage, reason, if(other IS NULL, detail,
+                    to_json(struct_pack(text := keys.whole, match_id := first.id,
+                                        match := first.whole,
+                                        similarity := detail::DOUBLE))::TEXT) AS detail
+                FROM keys JOIN gone USING (row_index)
+                LEFT JOIN keys AS first ON first.row_index = other
+                ORDER BY gone.row_index"""
+        ):
+            self._step.reject_batch(rejects)
+
+    def _read(self, table: Table, rows: Rows) -> Spool[Any]:
+        """Mask the rows and set them aside. Table `keys` gets what they are compared by, and
+        table `gone` the first to be dropped."""
+        self._step.claim(table.name)
+        spool, start = self._step.spool(), 0
+        self._db.run("DROP TABLE IF EXISTS keys")
+        self._db.insert("keys", _KEYS.empty_table())
+        keys: list[Row] = []
+        latest = None
+        while batch := [(split, self._masked(row)) for split, row in islice(rows, 64)]:
+            spool[start] = batch
+            for index, (split, row) in enumerate(batch, start):
+                turns, text = table.words(row)
+                # Earlier turns are left out, or a dialogue's examples would all match each other.
+                whole = "\n".join([*turns[-1:], text])
+                overlap = self._held_out.match([*turns, text]) if split == "train" else None
+                example = row.get(table.group or "")
+                is_first, latest = example is None or example != latest, example
+                where = {"row_index": index, "id": row["id"], "example": example, "split": split}
+                where["is_first"] = is_first
+                keys.append({**where, "text": text, "whole": whole, "overlap": overlap})
+            start += len(batch)
+            if len(keys) >= 20_000:
+                self._db.insert("keys", pa.Table.from_pylist(keys, _KEYS))
+                keys.clear()
+        self._db.insert("keys", pa.Table.from_pylist(keys, _KEYS))
+        self._db.run(
+            """CREATE OR REPLACE TABLE gone AS SELECT row_index, 'test_overlap' AS reason,
+                   NULL::BIGINT AS other,
+                   to_json(struct_pack(text, match := overlap))::TEXT AS detail
+               FROM keys WHERE overlap IS NOT NULL"""
+        )
+        return spool
+
+    def _drop_near_duplicates(self) -> None:
+        """An example's rows are alike on purpose, so the first stands for them."""
+        left = """SELECT row_index, split, whole AS text FROM keys ANTI JOIN gone USING (row_index)
+                  WHERE is_first"""
+        if self._settings.max_jaccard:
+            self._sweep("near_duplicate", left, MinHashFinder(self._settings.max_jaccard))
+        if self._embedding:
+            embedded = self._chunks.attach(self._embedding, left)
+            self._sweep("same_meaning", embedded, EmbeddingFinder(self._settings.max_cosine))
+
+    def _sweep(self, reason: str, rows: str, finder: MinHashFinder | EmbeddingFinder) -> None:
+        """Test rows go first, so that a training row gives way to the test row that it repeats."""
+        found = []
+        with progress_bar(reason.replace("_", " ").capitalize(), self._db.count(rows)) as bar:
+            for batch in self._db.batches(f"FROM ({rows}) ORDER BY split, row_index", _BATCH):
+                indices = batch["row_index"].to_pylist()
+                matches = zip(indices, finder.match(indices, batch), strict=True)
+                found += [(index, m[0], f"{m[1]:.3f}") for index, m in matches if m]
+                bar.update(batch.num_rows)
+        if found:
+            columns = dict(
+                zip(("row_index", "other", "detail"), zip(*found, strict=True), strict=True)
+            )
+            self._db.insert("gone", pa.table({**columns, "reason": [reason] * len(found)}))
+
+
+def summary(said: Summary) -> Lines:
+    yield f"Masked: {pairs(said['masked']) or 'nothing'}"

@@ -1,0 +1,112 @@
+"""The rows that a command for any table goes through, and the step in which it writes them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+
+from empcurate.errors import InputError
+from empcurate.sources.formats.cells import normal_name
+from empcurate.sources.records import Broken
+from empcurate.steps.commands import TableOptions
+from empcurate.steps.files import FileRows
+from empcurate.store.folder import Folder, is_dataset
+from empcurate.store.ids import sample_of
+from empcurate.store.step import Step, open_step
+from empcurate.tables import Row, declared, used_to
+
+_BATCH = 1000
+
+
+def refuse_in_place(out: str, *inputs: str) -> None:
+    if Path(out).resolve() in (Path(each).resolve() for each in inputs):
+        raise InputError(
+            "This writes a copy, and leaves its input alone; give --out another folder."
+        )
+
+
+class TableInput:
+    """A table of a dataset folder, or a file's rows."""
+
+    def __init__(self, location: str, name: str | None) -> None:
+        self.origin = Folder(location) if is_dataset(location) else FileRows(location)
+        if isinstance(self.origin, FileRows):
+            if name not in (None, "rows"):
+                raise InputError(f"{location} is not a dataset folder; leave --table out.")
+            name, self.schema, self.total = "rows", self.origin.schema, self.origin.total
+        else:
+            name = name or _only_table(self.origin)
+            if name == "rejects":
+                raise InputError("Rejects cannot be copied; `export --format csv` writes them out.")
+            self.origin.check_fresh(name)
+            self.schema = self.origin.schema(name) or declared(name).schema
+            self.total = self.origin.count(name)
+        self.name, self.table = name, declared(name)
+        self._sample: set[str] | None = None
+
+    def narrow(self, options: TableOptions) -> "TableInput":
+        if options.sample:
+            self._sample = sample_of((row["id"] for _, row in self), options.sample, options.seed)
+            self.total = sum(row["id"] in self._sample for _, row in self._all_rows())
+        elif options.limit is not None:
+            self.total = min(self.total, options.limit)
+        return self
+
+    def column(self, name: str) -> str | None:
+        """The column of that name, in whatever case and spacing."""
+        alike = (each for each in self.schema.names if normal_name(each) == normal_name(name))
+        return name if name in self.schema.names else next(alike, None)
+
+    def __iter__(self) -> Iterator[tuple[str, Row]]:
+        """Each row, with its split."""
+        rows = (x for x in self._all_rows() if self._sample is None or x[1]["id"] in self._sample)
+        return islice(rows, self.total)
+
+    def batches(self) -> Iterator[tuple[str, list[Row]]]:
+        for split, rows in groupby(self, itemgetter(0)):
+            while batch := [row for _, row in islice(rows, _BATCH)]:
+                yield split, batch
+
+    def credit(self, step: Step) -> None:
+        """Record where the rows come from. A file's unreadable ones become rejects."""
+        if isinstance(self.origin, Folder):
+            step.copy_from(self.origin, self.name)
+            return
+        step.record.inputs.append(self.origin.source.as_input("rows"))
+        for record in self.origin.source if self.origin.broken else ():
+            if isinstance(record, Broken):
+                step.reject(record.as_reject())
+
+    def _all_rows(self) -> Iterator[tuple[str, Row]]:
+        if isinstance(self.origin, FileRows):
+            return iter(self.origin)
+        batches = self.origin.batches(self.name)
+        return ((split, row) for split, batch in batches for row in batch.to_pylist())
+
+
+def _only_table(folder: Folder) -> str:
+    names = folder.manifest.table_names()
+    choices = used_to("train", names) or names[:-1]
+    if len(choices) != 1:
+        raise InputError(f"{folder.path} has the tables {', '.join(names)}; name one with --table.")
+    return choices[0]
+
+
+def open_input(settings: TableOptions) -> TableInput:
+    refuse_in_place(settings.out, settings.dataset)
+    return TableInput(settings.dataset, settings.table).narrow(settings)
+
+
+@contextmanager
+def open_copy(
+    command: str, settings: TableOptions, rows: TableInput, dry_run: bool = False
+) -> Iterator[Step]:
+    """One folder can take a command's results for several tables, each as a step of its own."""
+    steps = Folder(settings.out).manifest.steps if is_dataset(settings.out) else {}
+    is_taken = command in steps and rows.name not in steps[command].tables
+    name = f"{command}-{rows.name}" if is_taken else command
+    with open_step(name, settings.out, settings, dry_run=dry_run) as step:
+        step.claim(rows.name)
+        rows.credit(step)
+        yield step

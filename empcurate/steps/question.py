@@ -1,0 +1,106 @@
+"""What `ask` asks about each row: the user's prompt, checked against the table."""
+
+import inspect
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from empcurate.errors import InputError
+from empcurate.llm.prompts import LocalStep, Prompt
+from empcurate.llm.request import Request
+from empcurate.settings import one_of
+from empcurate.sources.formats.cells import normal_name
+from empcurate.sources.formats.toml import explain, read_toml
+from empcurate.sources.history import as_turns, transcript
+from empcurate.steps.fields import AnswerField, FieldSpec
+from empcurate.steps.inputs import TableInput
+from empcurate.tables import Row
+
+
+class _PromptFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    system: str = ""
+    user: str
+    fields: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w*$")], FieldSpec] = Field(min_length=1)
+    local: list[LocalStep] = []
+
+
+class Question:
+    def __init__(self, given: str | type[BaseModel]) -> None:
+        if isinstance(given, str):
+            name, own = Path(given).stem, read_toml(Path(given))
+            try:
+                file = _PromptFile.model_validate(own)
+            except ValidationError as error:
+                raise explain(Path(given), error) from error
+            members: dict[str, Any] = {key: spec.annotation() for key, spec in file.fields.items()}
+            self._model: type[BaseModel] = create_model("Answer", **members)
+            system, user, local = file.system, file.user, file.local
+        else:
+            self._model, name = given, given.__name__
+            system, user, local = "", inspect.cleandoc(given.__doc__ or ""), []
+        self.fields = AnswerField.all_of(self._model)
+        self.schema = pa.schema([(each.name, each.arrow_type()) for each in self.fields])
+        wording = {each.name: each.wording() for each in self.fields}
+        steps = [*local] if local else [each.local_step(system, user) for each in self.fields]
+        self.fits_local = all(steps)
+        self._prompt = Prompt(
+            system=system,
+            user=user,
+            fields=wording,
+            local=[step for step in steps if step],
+            name=(normal_name(name).encode("ascii", "ignore").decode() or "prompt")[:60],
+            own=own if isinstance(given, str) else {"user": user, "fields": wording},
+        )
+        self._typical = {each.name: each.typical() for each in self.fields}
+        self._columns: dict[str, str] = {}  # by placeholder
+
+    def bind(self, rows: TableInput) -> None:
+        """Find each placeholder's column, and refuse a prompt that does not fit the table."""
+        table, own = rows.table, {each.name for each in self.fields}
+        # These two serve any table of dialogues, whatever its columns are called.
+        shared = {"conversation": table.turns, "reply": table.reply}
+        known = {k: v for k, v in shared.items() if v and (table.added or v in rows.schema.names)}
+        for name in sorted(own):
+            if taken := rows.column(name) or (name if name in table.schema.names else None):
+                raise InputError(f"The field {name} would overwrite the column {taken}; rename it.")
+        in_steps = Prompt(system="", user="", local=self._prompt.local).placeholders() - own
+        for name in sorted(self._prompt.model_copy(update={"local": []}).placeholders() | in_steps):
+            problem = (
+                f"The prompt has ${name} (a dollar sign is $$), but '{rows.name}' has no column"
+            )
+            self._columns[name] = (
+                rows.column(name)
+                or known.get(name)
+                or one_of(name, [*rows.schema.names, *known], problem)
+            )
+        if not self._columns:
+            raise InputError(
+                f"The prompt shows the model nothing of the row; use any of "
+                f"{', '.join(f'${name}' for name in (*known, *rows.schema.names))}."
+            )
+
+    def about(self, row: Row) -> Request[Any]:
+        values = {name: _shown(row[column]) for name, column in self._columns.items()}
+        return Request(self._prompt, values, self._model, typical=self._typical)
+
+
+def _shown(cell: Any) -> str:
+    """Messages as a transcript, and any other list or object as JSON."""
+    if cell is None or isinstance(cell, str):
+        return cell or ""
+    if cell and isinstance(cell, list) and all(map(_is_message, cell)):
+        return (
+            cell[0]["content"]
+            if len(cell) == 1 and cell[0]["role"] != "user"
+            else transcript(as_turns(cell))
+        )
+    return json.dumps(cell, ensure_ascii=False, default=str)
+
+
+def _is_message(item: Any) -> bool:
+    return isinstance(item, dict) and "role" in item and isinstance(item.get("content"), str)

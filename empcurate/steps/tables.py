@@ -1,0 +1,37 @@
+"""The table `rows`, which a user's own file becomes."""
+
+from collections.abc import Sequence
+
+from empcurate import exports
+from empcurate.errors import InputError
+from empcurate.tables import Row, Table
+
+
+def as_chat(row: Row, needed: Sequence[str] = ()) -> Row:
+    """The row with its prompt and answers as messages, whether it has them as texts or lists."""
+    chat = dict(row)
+    if "prompt" not in row and isinstance(row.get("messages"), list):
+        chat["prompt"], chat["completion"] = row["messages"][:-1], row["messages"][-1:]
+    for name in {"prompt", "completion", "chosen", "rejected"} & chat.keys():
+        if isinstance(chat[name], str):
+            role = "user" if name == "prompt" else "assistant"
+            chat[name] = [{"role": role, "content": chat[name]}]
+    needed = needed or ["prompt", *(["chosen", "rejected"] if "chosen" in row else ["completion"])]
+    if lacking := [name for name in needed if not chat.get(name)]:
+        raise InputError(
+            f"Row {row['id']} has no {lacking[0]}, of the columns {', '.join(needed)} that are "
+            "needed; add them with `map`, or drop such rows with `filter`."
+        )
+    return chat
+
+
+ROWS = Table(
+    "rows",
+    reply="text",
+    use=("train",),
+    exports={
+        "trl": dict,
+        "sharegpt": lambda row: exports.sharegpt(as_chat(row)),
+        "openai": lambda row: exports.openai(as_chat(row)),
+    },
+)

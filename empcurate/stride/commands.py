@@ -1,0 +1,92 @@
+"""STRIDE-ED's commands, and their settings."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated
+
+from empcurate.commands import Command
+from empcurate.llm.settings import DEFAULT_TEACHER, MODEL_FORMS, CallOptions, Teacher
+from empcurate.settings import (
+    Dataset,
+    Location,
+    Out,
+    OutputOptions,
+    SampleOptions,
+    Tag,
+    option,
+    settings,
+)
+from empcurate.sources.settings import Dialogues, ExampleOptions
+
+
+@settings
+class AnnotateSettings(ExampleOptions, CallOptions, SampleOptions, OutputOptions):
+    """STRIDE-ED: explain each real reply with a summary, an emotion, strategies and actions."""
+
+    dialogues: Dialogues
+    _: KW_ONLY
+    out: Out
+    teacher: Teacher = DEFAULT_TEACHER
+    strategies: Annotated[
+        Location | None, option("A file of strategies, in place of the built-in 14.", "FILE")
+    ] = None
+
+
+@settings
+class ScoreSettings(CallOptions, OutputOptions):
+    """STRIDE-ED: have two or more judges score the annotations."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    judge: Annotated[
+        tuple[str, ...],
+        option(f"A judge; give two or more. {MODEL_FORMS}", "MODEL", min_length=2),
+        Tag.CHAT_MODEL,
+    ]
+    penalty: Annotated[
+        float,
+        option("Weight of the judges' standard deviation in the score.", "LAMBDA", ge=0),
+        Tag.CARD,
+    ] = 0.1
+
+
+@settings
+class SelectSettings(OutputOptions):
+    """STRIDE-ED: select the best annotations by strategy, and write the student's text."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    top: Annotated[
+        int, option("How many of the best rows to choose among.", "N", ge=1), Tag.CARD
+    ] = 12000
+    size: Annotated[int, option("How many rows to select.", "N", ge=1), Tag.CARD] = 5000
+
+
+annotate = Command(
+    AnnotateSettings,
+    "annotate:annotate",
+    group="Methods",
+    writes=("annotations",),
+    check="annotate:check",
+    summary="summary:annotate",
+    panels="summary:annotate_panels",
+)
+score = Command(
+    ScoreSettings,
+    "score:score",
+    group="Methods",
+    reads=lambda _: "annotations",
+    writes=("scores",),
+    check="score:check",
+    summary="summary:score",
+    panels="summary:score_panels",
+    foresee="score:foresee",
+)
+select = Command(
+    SelectSettings,
+    "select:select",
+    group="Methods",
+    reads=lambda _: "scores",
+    writes=("selected", "mix"),
+    summary="summary:select",
+    panels="summary:select_panels",
+)

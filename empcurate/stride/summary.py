@@ -1,0 +1,56 @@
+"""What STRIDE-ED's commands show in the terminal and in the report."""
+
+from empcurate.panels import Bars, Curves, Heatmap, Panel, Panels, series
+from empcurate.store.manifest import StepRecord
+from empcurate.store.scratch import ScratchDatabase
+from empcurate.summaries import Lines, Summary, field, pairs
+
+
+def annotate(summary: Summary) -> Lines:
+    yield from field("Main strategies", summary["strategies"], "")
+    if check := summary["label_check"]:
+        yield (
+            f"Against the source's labels, on {check['rows']:,} turns: Cohen's κ {check['kappa']}, "
+            f"accuracy {check['accuracy']:.0%} (the confusion matrix is in the manifest)"
+        )
+
+
+def annotate_panels(_: ScratchDatabase, step: StepRecord) -> Panels:
+    yield Panel("Main strategies", Bars({"": step.counts["strategies"]}))
+    if check := step.counts["label_check"]:
+        chart = Heatmap(check["confusion"], check["labels"], "the annotator", "the source")
+        yield Panel("Against the source's labels", chart)
+
+
+def score(summary: Summary) -> Lines:
+    yield "weight  correlations, in judges' order"
+    columns = (summary[key] for key in ("judges", "weights", "correlations", "abstained"))
+    for judge, weight, row, abstained in zip(*columns, strict=True):
+        absent = f" (abstained: {pairs(abstained)})" if abstained else ""
+        yield f"{weight:6.3f}  {' '.join(f'{value:5.2f}' for value in row)}  {judge}{absent}"
+
+
+def score_panels(db: ScratchDatabase, step: StepRecord) -> Panels:
+    judges = [f"{name} ({n})" for n, name in enumerate(step.counts["judges"], 1)]
+    yield Panel("Judges' correlations (Spearman)", Heatmap(step.counts["correlations"], judges))
+    yield Panel(
+        "Weights", Bars({"": dict(zip(judges, step.counts["weights"], strict=True))}, "weight")
+    )
+    if step.counts["tables"]["scores"]:
+        spread = series(db, "SELECT '', round(score * 2) / 2, count(*) FROM scores")
+        yield Panel("Combined scores", Curves(spread, "score", "rows"))
+
+
+def select(summary: Summary) -> Lines:
+    yield f"Selected {summary['selected']:,} of the {summary['asked']:,} asked for"
+    yield "   before       top     after"
+    for name, counts in summary["strategies"].items():
+        yield " ".join(f"{count:9,}" for count in counts.values()) + f"  {name}"
+
+
+def select_panels(_: ScratchDatabase, step: StepRecord) -> Panels:
+    counts, shares = step.counts["strategies"], {}
+    for when in ("before", "after"):
+        total = sum(count[when] for count in counts.values()) or 1
+        shares[when] = {name: count[when] / total for name, count in counts.items()}
+    yield Panel("Strategies before and after selection", Bars(shares, "share"))

@@ -1,0 +1,143 @@
+"""The commands `train`, `evaluate` and `chat`, and their settings."""
+
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal
+
+from empcurate.care.commands import DEFAULT_GATE, Gate, KnowledgeOptions, Retriever
+from empcurate.commands import Command
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
+from empcurate.llm.settings import MODEL_FORMS, CallOptions, Prompts, RequestOptions
+from empcurate.settings import (
+    Dataset,
+    LimitOptions,
+    Location,
+    OutputOptions,
+    Seed,
+    Tag,
+    option,
+    settings,
+)
+from empcurate.sources.settings import DEFAULT_MAX_HISTORY, MaxHistory
+
+Baseline = Literal["no-retrieval", "rag", "confidence-rag", "self-rag"]
+Student = Annotated[
+    Location, option(f"The student: a trained folder, {MODEL_FORMS}", "MODEL"), Tag.CHAT_MODEL
+]
+Profiler = Annotated[
+    Location | None,
+    option("The model that profiles and gates, if not the student.", "MODEL"),
+    Tag.CHAT_MODEL,
+]
+
+
+@settings
+class TrainSettings(LimitOptions):
+    """Train a student on a dataset, with the papers' settings."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    method: Annotated[
+        Literal["sft", "dpo", "grpo", "t5"],
+        option("sft then dpo for CARE, sft then grpo for STRIDE-ED, t5 for EMPATH."),
+    ]
+    model: Annotated[Location, option("The model to start from: a Hub id or a folder.", "MODEL")]
+    out: Annotated[Location, option("The model folder to write, or to resume.", "DIR")]
+    table: Annotated[
+        str | None,
+        option("The table to train on, if the folder has two that fit.", "NAME"),
+        Tag.PUBLIC,
+    ] = None
+    lora: Annotated[bool, option("Train a LoRA adapter, and merge it in at the end.")] = False
+    set: Annotated[
+        tuple[str, ...],
+        option("A setting of the trainer, or lora.SETTING. Repeatable.", "KEY=VALUE"),
+    ] = ()
+    limit: Annotated[int | None, option("Use only the first N rows.", "N", ge=1), Tag.CARD] = None
+    seed: Seed = 0
+
+
+@settings
+class EvaluateSettings(LimitOptions, CallOptions, OutputOptions):
+    """Measure a model on a dataset's test split."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    student: Student
+    table: Annotated[
+        Literal["eval", "annotations", "verified", "statements"] | None,
+        option("The table to test on. The default is the first of these with a test split."),
+        Tag.PUBLIC,
+    ] = None
+    baseline: Annotated[
+        Baseline | None, option("CARE: prompt the student as this baseline of the paper."), Tag.CARD
+    ] = None
+    judge: Annotated[
+        Location | None, option("A model that rates the responses.", "MODEL"), Tag.CHAT_MODEL
+    ] = None
+    rival: Annotated[
+        Location | None,
+        option("A second student, which the judge compares it with.", "MODEL"),
+        Tag.CHAT_MODEL,
+    ] = None
+    rival_baseline: Annotated[
+        Baseline | None, option("The second student's baseline."), Tag.PUBLIC
+    ] = None
+    profiler: Profiler = None
+    noise: Annotated[
+        float,
+        option("CARE: share of noise for the measures of text.", "SHARE", ge=0, le=1),
+        Tag.CARD,
+    ] = 0.5
+    perplexity: Annotated[
+        bool, option("For a local student, also score the real replies, in a second pass.")
+    ] = True
+    limit: Annotated[int | None, option("Use only the first N test rows.", "N", ge=1), Tag.CARD] = (
+        None
+    )
+    seed: Seed = 0
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+
+
+@settings
+class ChatSettings(KnowledgeOptions, RequestOptions):
+    """Talk to a CARE student. It is for research, and is no counselling service."""
+
+    _: KW_ONLY
+    student: Student
+    retriever: Annotated[
+        Retriever | None,
+        option("The default is that of the dataset which a student's folder learnt from, or bm25."),
+    ] = None
+    message: Annotated[
+        tuple[str, ...],
+        option("Reply once, to these turns: seeker, supporter, … seeker. Repeatable.", "TEXT"),
+    ] = ()
+    trace: Annotated[bool, option("Also show the profile, the document and the trace.")] = False
+    profiler: Profiler = None
+    gate: Gate = DEFAULT_GATE
+    max_history: MaxHistory = DEFAULT_MAX_HISTORY
+    prompts: Prompts = None
+
+
+train = Command(
+    TrainSettings, "train:train", group="Students", in_recipes=False, summary="summary:train"
+)
+evaluate = Command(
+    EvaluateSettings,
+    "evaluate:evaluate",
+    group="Students",
+    reads=lambda settings: settings.table,
+    writes=("answers",),
+    check="evaluate:check",
+    summary="summary:evaluate",
+    panels="summary:panels",
+    measures="summary:measures",
+)
+chat = Command(
+    ChatSettings,
+    "chat:chat",
+    group="Students",
+    in_recipes=False,
+    summary="summary:chat",
+    terminal="terminal:take_turns",
+)

@@ -1,0 +1,85 @@
+"""What `train`, `evaluate` and `chat` show in the terminal and in the report."""
+
+from collections.abc import Iterator
+
+from empcurate.panels import Curves, Panel, Panels
+from empcurate.store.manifest import StepRecord
+from empcurate.store.scratch import ScratchDatabase
+from empcurate.summaries import Lines, Summary, field, number
+
+# In the order of showing: a measure's key, its name, and its decimals.
+_MEASURES = [
+    ("crs", "CRS: noise ignored, %", 1),
+    ("use_rate", "Helpful documents used, %", 1),
+    ("unhelpful_ignored", "Unhelpful retrievals ignored, %", 1),
+    ("format_accuracy", "Format right, %", 1),
+    ("emotion_accuracy", "Emotion right, %", 1),
+    ("strategy_accuracy", "Strategy right, %", 1),
+    ("reward", "Reward, 0 to 3", 2),
+    ("unparsable", "Unparsable answers, %", 1),
+    ("gating_f1", "Gating F1, %", 1),
+    ("gating_unparsable", "Unparsable profiles, %", 1),
+    *((key, f"{key.capitalize()}, 1 to 5", 2) for key in ("empathy", "utility", "coherence")),
+    ("robustness", "Robustness, 1 to 5", 2),
+    ("eusi", "EUSI, 1 to 5", 2),
+    ("win_rate", "Wins against the rival, %", 1),
+    ("tie_rate", "Ties, %", 1),
+    ("loss_rate", "Losses, %", 1),
+    ("bleu", "BLEU-4", 2),
+    ("rouge_l", "ROUGE-L", 1),
+    ("similarity", "Embedding similarity", 3),
+    *((f"distinct_{n}", f"Distinct-{n}", 3) for n in (1, 2, 3)),
+    ("length", "Length, words", 1),
+    ("perplexity", "Perplexity of the real reply", 1),
+]
+
+
+def measures(counts: Summary) -> Iterator[tuple[str, str, str, str]]:
+    """A header, then a row for each measure."""
+    yield "measure", "value", "95% interval", "rows"
+    for key, name, decimals in _MEASURES:
+        if size := counts["sizes"].get(key):
+            interval = " to ".join(f"{end:,.{decimals}f}" for end in counts["intervals"][key] or [])
+            yield name, f"{counts[key]:,.{decimals}f}", interval, f"{size:,}"
+
+
+def evaluate(summary: Summary) -> Lines:
+    baseline = f", as {summary['baseline']}," if summary["baseline"] else ""
+    yield f"{summary['student']}{baseline} on the test split of '{summary['table']}':"
+    for name, value, interval, rows in measures(summary):
+        yield f"  {name:<32}{value:>9}{interval:>18}{rows:>8}"
+    if summary.get("crs") is not None:
+        for key, name in (("noise", "Share of noise"), ("ignore_rate", "Documents ignored, %")):
+            yield f"  {name:<22}" + "".join(f"{number(p[key]):>9}" for p in summary["sweep"])
+        if summary["use_rate"] is None:
+            yield "No test row has a helpful document, and CRS says little without the use rate."
+
+
+def train(summary: Summary) -> Lines:
+    data = f"{summary['rows']:,} rows of '{summary['table']}', in {summary['steps']:,} steps"
+    yield f"Trained {summary['model']} by {summary['method']} on {data}"
+    if summary["too_long"]:
+        yield f"  left out as too long: {summary['too_long']:,}"
+    for name, values in summary["metrics"].items():
+        yield f"  {name}: {number(values['first'])} at first, {number(values['last'])} at last"
+    yield f"Written to {summary['folder']}"
+
+
+def chat(summary: Summary) -> Lines:
+    for name, value in summary.items():
+        if name not in ("notice", "response", "folder") and value is not None:
+            yield from field(name.replace("_", " "), value, "  ")
+    yield summary["response"]
+
+
+def panels(_: ScratchDatabase, step: StepRecord) -> Panels:
+    yield Panel("Measures", table=[*measures(step.counts)])
+    names = {"ignore_rate": "all documents ignored", "crs": "CRS", "use_rate": "use rate"}
+    sweep = step.counts.get("sweep", [])
+    curves = {
+        name: {point["noise"]: point[key] for point in sweep if point[key] is not None}
+        for key, name in names.items()
+    }
+    if any(curves.values()):
+        text = "A model that ignores everything has CRS 100, so read it beside the use rate."
+        yield Panel("By the share of noise", Curves(curves, "share of noise", "%"), text)

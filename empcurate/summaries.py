@@ -1,0 +1,77 @@
+"""A command's result as lines for people. Each command declares its own part of them."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from empcurate.commands import COMMANDS
+from empcurate.llm.request import FAULTS
+from empcurate.store.manifest import Usage
+
+Summary = Mapping[str, Any]
+Lines = Iterator[str]
+
+
+def summarise(name: str, summary: Summary) -> Lines:
+    """`summary` has the `folder` too."""
+    command = COMMANDS[name]
+    if summary.get("dry_run") and "calls" in summary and "steps" not in summary:
+        yield from estimate(summary)
+        return
+    yield from command.code("summary")(summary)
+    if "rejects" not in summary:
+        return
+    if tables := {name: n for name, n in summary["tables"].items() if name != "rejects"}:
+        yield f"Rows written: {pairs(tables)}"
+    if summary["rejects"]:
+        yield "Rejects:"
+    reasons = {**dict.fromkeys(FAULTS, "tried again on the next run"), **command.reasons}
+    for reason, count in summary["rejects"].items():
+        yield f"  {count:>9,}  {reason}" + (f" ({reasons[reason]})" if reason in reasons else "")
+    if summary.get("calls") or summary.get("cached"):
+        yield f"This run: {usage(summary)}"
+    yield f"Written to {summary['folder']}"
+
+
+def usage(summary: Summary) -> str:
+    return f"{Usage.model_validate(summary).text()}; {summary['cached']:,} answers from the cache"
+
+
+def estimate(summary: Summary) -> Lines:
+    if "rows_to_label" in summary:
+        yield f"Up to {summary['rows_to_label']:,} rows would need labels."
+    made = f", for up to {summary['pairs']:,} pairs" if "pairs" in summary else ""
+    yield f"Dry run: about {usage(summary)}{made}."
+    yield "That assumes that every row passes each stage, with no retries and no thinking tokens."
+    if summary["cost"] is None:
+        yield "For a cost, give --input-price and --output-price."
+
+
+def field(name: str, value: Any, indent: str = "") -> Lines:
+    """A name and its value, wrapped. Messages get a line each."""
+    if (
+        isinstance(value, list)
+        and value
+        and all(isinstance(v, dict) and "role" in v for v in value)
+    ):
+        yield f"{indent}{name}:"
+        for turn in value:
+            yield from field(turn["role"], turn.get("content", turn.get("text")), f"{indent}  ")
+        return
+    if isinstance(value, dict):
+        value = pairs(value)
+    elif isinstance(value, list):
+        value = "; ".join(map(str, value))
+    for count, line in enumerate(f"{name}: {number(value)}".splitlines()):
+        first = indent + "  " * bool(count)
+        yield textwrap.fill(line, 100, initial_indent=first, subsequent_indent=indent + "  ")
+
+
+def pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {number(value)}" for name, value in values.items())
+
+
+def number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else str(value)

@@ -104,12 +104,8 @@ def _checked(build: Callable[..., None]) -> Callable[..., None]:
 
 def _is_one(value: object) -> bool:
     is_rows = isinstance(value, list) and value and isinstance(value[0], dict)
-    return bool(
-        is_rows
-        or not isinstance(value, Iterable)
-        or hasattr(value, "shape")
-        or isinstance(value, str)
-    )
+    is_table = is_rows or hasattr(value, "shape")
+    return bool(is_table or isinstance(value, str) or not isinstance(value, Iterable))
 
 
 def _explained(cls: Any, error: Any) -> str:

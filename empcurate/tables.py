@@ -66,7 +66,8 @@ class Table:
 def declared(name: str) -> Table:
     """A table that no command declares, such as `rejects`, has no known columns."""
     for command in writers_of(name):
-        import_module(f"{command.package}.tables")
+        if command.group != "Plugins":
+            import_module(f"{command.package}.tables")
     return _TABLES.get(name) or Table(name)
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 assert [name for _, name in socket.if_nameindex()] == ["lo"]
 
 import ray  # noqa: E402
-from empcurate.verify import pool, rounds  # noqa: E402
 
 import empcurate  # noqa: E402
 from empcurate.curate.embedding import Embedding  # noqa: E402
 from empcurate.curate.meaning import Similarity  # noqa: E402
 from empcurate.empath import paraphrase  # noqa: E402
+from empcurate.review import pool, rounds  # noqa: E402
 
 work, model, embedder = Path(sys.argv[1]), *sys.argv[2:]
 

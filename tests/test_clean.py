@@ -110,7 +110,10 @@ def test_a_statement_that_is_a_test_turn_goes_whatever_its_length_or_column(clea
 
 
 def test_a_copy_keeps_its_test_set_masked_and_unfiltered(care, clean):
-    care([chat(f"topic{n % 2}, mail jo@example.org", str(n)) for n in range(20)], holdout=0.5)
+    care(
+        [chat(f"topic{n} w{n} w{n + 50}, mail jo@example.org", str(n)) for n in range(20)],
+        holdout=0.5,
+    )
     copied, whole = rows(clean(care.out), "eval"), rows(care.out, "eval")
     assert [row["id"] for row in copied] == [row["id"] for row in whole] != []
     assert all("[EMAIL]" in row["history"] for row in copied)

@@ -69,10 +69,17 @@ def test_holdout_is_by_dialogue_and_eval_is_unfiltered(care, server):
     server.script = contrary
     care([chat(f"p{n} topic{n % TOPICS}", "a", "more", "b") for n in range(50)], holdout=0.4)
     train, test = (rows(care.out, "profiles", split) for split in ("train", "test"))
-    assert not {r["dialogue_id"] for r in train} & {r["dialogue_id"] for r in test}
+    # Each dialogue has two examples, which its first words tell apart from the others'.
+    people = [Counter(row["turns"][0]["content"] for row in part) for part in (train, test)]
+    assert not people[0].keys() & people[1].keys()
+    assert {*people[0].values()} == {*people[1].values()} == {2}
+    assert 12 <= len(people[1]) == 50 - len(people[0]) <= 28
     held = rows(care.out, "eval", "test")
     assert [row["id"] for row in held] == [row["id"] for row in test]
     assert {row["helpful"] for row in held} == {True, False, None}
+    for row in held:
+        assert row["helpful"] in (None, "topic1" not in row["history"])
+        assert row["history"].split()[2] + "." in row["retrieved_document"]
     assert all(row["retrieved_document"] != row["noise_document"] for row in held)
     for split in ("train", "test"):
         sides = Counter(row["decision"] for row in rows(care.out, "sft", split))
@@ -125,11 +132,11 @@ def test_noise_never_comes_from_the_retrieved_article(care):
     assert {len(row["retrieved_document"].split()) for row in held} == {102}
 
 
-def test_options_keep_hard_negatives_and_closed_gates_outside_the_balance(care, server, caplog):
+def test_options_keep_hard_negatives_and_closed_gates_outside_the_balance(care, server):
     server.script = lambda b: (
         {**sensible(b), "decision": "IGNORE"} if stage_of(b) == "winner" else None
     )
-    care(
+    result = care(
         [*map(dialogue, range(10)), chat("Hi", "Yo")],
         keep_hard_negatives=True,
         keep_gate_closed=True,
@@ -138,7 +145,7 @@ def test_options_keep_hard_negatives_and_closed_gates_outside_the_balance(care, 
         (r["document_source"], r["decision"], r["document"] is None) for r in rows(care.out, "sft")
     }
     assert kinds == {("retrieved", "IGNORE", False), ("none", "IGNORE", True)}
-    assert "knowledge base helped only 0" in caplog.text
+    assert "knowledge base helped only 0" in result.summary["advice"]
 
 
 def test_a_failed_loser_gives_its_place_to_another_row(care, server):

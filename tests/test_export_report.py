@@ -101,7 +101,14 @@ def test_the_report_is_self_contained_escapes_text_and_warns_of_length(care, ser
     assert not re.search(r'(src|href)="(?!#)', html)
 
 
-@pytest.mark.parametrize("dialogues", [[chat("Hi", "Yo")], 1])
-def test_a_report_on_next_to_nothing(care, dialogues):
+@pytest.mark.parametrize(
+    ("dialogues", "why"), [([chat("Hi", "Yo")], "gate_closed"), (1, "surplus")]
+)
+def test_a_report_on_next_to_nothing(care, dialogues, why):
     care(dialogues)
     assert cli("report", care.out).exit_code == 0
+    html = (care.out / "report.html").read_text(encoding="utf-8")
+    counts = {name: int(n) for n, name in re.findall(r"<b>(\d+)</b>(\w+)", html)}
+    assert counts == {"sft": 0, "dpo": 0, "profiles": 1, "eval": 0, "rejects": 1}
+    assert "Funnel" in html and f">{why}<" in html
+    assert not re.search(r"\b(nan|None)\b|Random rows", html)

@@ -26,7 +26,7 @@ lead = "shy"
 
 @pytest.fixture(scope="module")
 def teacher(tmp_path_factory):
-    return f"local:{tiny.chat_model(tmp_path_factory.mktemp('chat'), lean=['No', 'chat'])}"
+    return f"local:{tiny.chat_model(tmp_path_factory.mktemp('chat'), bias=['No', 'chat'])}"
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def relevance(tmp_path, monkeypatch):
     return always
 
 
-def test_the_models_lean_is_taken_out_of_its_choices(care, teacher, relevance):
+def test_the_models_bias_is_taken_out_of_its_choices(care, teacher, relevance):
     relevance(-20.0)
     care(6, teacher=teacher)
     scores = [row["gate_score"] for row in rows(care.out, "profiles")]

@@ -1,5 +1,6 @@
 """Programs and folders from a release keep working in every later one."""
 
+import json
 import re
 import shlex
 import shutil
@@ -63,6 +64,12 @@ def test_a_stored_folder_opens_whole(stored):
     assert len(empcurate.publish(stored, "a/b", dry_run=True).summary["files"]) > len(tables)
 
 
+def without_scores(table):
+    """The stored encoder is gone, so the classifier's probabilities differ, and nothing else."""
+    text = json.dumps(table, default=str)
+    return re.sub(r'(probability\\?": ?)[\d.e-]+', r"\1", text)
+
+
 def test_a_stored_folders_steps_repeat_from_its_cache_and_labels_alone(stored, embedder):
     """Its server is gone, and its file of labels is now empty."""
     before = manifest(stored)["steps"]
@@ -80,7 +87,7 @@ def test_a_stored_folders_steps_repeat_from_its_cache_and_labels_alone(stored, e
         assert after[key] == before["verify"]["counts"][key]
     for name, old in tables.items():
         new = [{key: row[key] for key in old[0]} for row in rows(stored, name)]
-        assert new == old or name in ("verified", "rejects")  # which hold a new classifier's scores
+        assert without_scores(new) == without_scores(old), name
 
 
 def test_a_stored_recipe_still_runs(stored, embedder):

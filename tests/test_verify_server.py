@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-from empcurate.verify import assignments as desk_module
 from labelling import Session, call
 
 from empcurate.review.assignments import Assignments
@@ -57,7 +56,7 @@ def test_a_skipped_or_abandoned_item_goes_to_someone_else(tmp_path, monkeypatch)
         assignments.batch = store.open_batch("round", [("r", {"text": "t"})])
         [item] = assignments.hand_out("a", set())["items"]
         assert not assignments.hand_out("b", set())["items"]
-        monkeypatch.setattr(desk_module, "LEASE_SECONDS", -1)
+        monkeypatch.setattr(assignments, "LEASE_SECONDS", -1)
         assert not assignments.hand_out("a", {item["id"]})["items"]
         assert (
             assignments.hand_out("b", set())["items"]

@@ -40,13 +40,13 @@ def save(folder, model, tokenizer):
     return folder
 
 
-def chat_model(folder, bias=(), said="Okay."):
-    """It always writes `said`, and its scores for the words in `lean` are far too high."""
+def chat_model(folder, bias=(), said="Okay.", words=()):
+    """It always writes `said`, and its scores for the words in `bias` are far too high."""
     files = Path(empcurate.__file__).parent.rglob("*.toml")
     steps = [s for file in files for s in tomllib.loads(file.read_text()).get("local", [])]
     choices = sorted(word for step in steps for word in step.get("choices", []))
     choices += [strategy.cue for strategy in load_strategies(None).values()]
-    tokenizer = word_tokenizer([said, *choices, *(f"topic{n}." for n in range(30))])
+    tokenizer = word_tokenizer([said, *words, *choices, *(f"topic{n}." for n in range(30))])
     tokenizer.chat_template = TEMPLATE
     torch.manual_seed(0)
     config = transformers.LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.3, **SIZE)

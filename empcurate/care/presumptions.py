@@ -28,7 +28,6 @@ _SUBJECTS = [
 
 def presumes(title: str, said: str) -> bool:
     """Whether the title names a subject that is nowhere in what the seeker has `said`."""
-    title = re.sub(
-        r"(?i)\brelationship\b", "", title
-    )  # a seeker's is with a partner; a title's, any
+    # A seeker's relationship is with a partner, but a title's can be with anyone.
+    title = re.sub(r"(?i)\brelationship\b", "", title)
     return any(subject.search(title) and not subject.search(said) for subject in _SUBJECTS)

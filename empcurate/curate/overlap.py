@@ -53,7 +53,7 @@ def _runs(turns: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
 
 
 def _records(location: str, text_column: str | None) -> Iterator[tuple[str, list[str], list[int]]]:
-    """Each one's place, its turns or its one text, and the words that each needs to match alone."""
+    """Each record's origin, its texts, and the words that each text needs to match alone."""
     source: Source[Statement] | None = None
     if text_column:
         with suppress(InputError):  # it names the dataset's column, which a test set need not share

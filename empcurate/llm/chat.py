@@ -59,6 +59,8 @@ class ChatModel:
                 self.health.failed(ticket, fault)
                 raise
             except Unanswered as failure:
+                if self._is_imagined(request):  # which a user's own validator may refuse
+                    raise
                 again = any(earlier.reason == failure.reason for earlier in failures)
                 failures.append(failure)
                 request = replace(request, attempt=len(failures))
@@ -80,8 +82,7 @@ class ChatModel:
 
     async def _answer(self, request: Request[Any], limit: int) -> tuple[Answer, bool]:
         """The answer, and whether it took a call. Identical requests in flight share one."""
-        text = self.backend.render(request).encode()
-        key = hashlib.sha256(text).hexdigest()[:32]
+        key, size = self._key(request)
         while other := self._in_flight.get(key):
             await other.wait()
         if answer := self._cache.get(key, limit):
@@ -94,13 +95,21 @@ class ChatModel:
             )
             if key not in self._imagined:
                 self._imagined.add(key)
-                self.dispatcher.imagine(len(text), answer)
+                self.dispatcher.imagine(size, answer)
             return answer, False
         self._in_flight[key] = asyncio.Event()
         try:
-            return await self.dispatcher.send(Call(request, limit, key, len(text))), True
+            return await self.dispatcher.send(Call(request, limit, key, size)), True
         finally:
             self._in_flight.pop(key).set()
+
+    def _key(self, request: Request[Any]) -> tuple[str, int]:
+        """The request's key in the cache, and its size in bytes."""
+        text = self.backend.render(request).encode()
+        return hashlib.sha256(text).hexdigest()[:32], len(text)
+
+    def _is_imagined(self, request: Request[Any]) -> bool:
+        return self.dry_run and self._key(request)[0] in self._imagined
 
     def _warn_cut_off(self, paid: bool) -> None:
         if paid and not self._warned and self._answers > 1:

@@ -152,9 +152,8 @@ def _build(
     elif key and "out" not in fields:
         folder = Path(str(values[key])).expanduser()
     if "out" in fields:
-        own = values.get(
-            "out", name if command.copies and sources else None
-        )  # a copy needs its own
+        # A copy of an earlier step's folder needs one of its own.
+        own = values.get("out", name if command.copies and sources else None)
         values["out"] = folder if own is None else root / str(own)
         folder = values["out"] if command.writes or command.copies else folder
     return RecipeStep(name, command, command.settings(**values), sources, folder)

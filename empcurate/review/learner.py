@@ -66,7 +66,7 @@ class Learner:
         return round(float(scores.mean()), 4)
 
     def pick(self, pool: Features, roots: list[str], size: int, strategy: Sampling) -> list[int]:
-        """Places in `pool`, which is in random order. No root gets a second before all have one."""
+        """Indices in `pool`, which is in random order. No root gets a second before all have one."""
         order = np.arange(len(roots))
         if not self.fitted or strategy == "random" or len(roots) <= size:
             return spread(order, roots, size)

@@ -60,7 +60,7 @@ def _data_files(names: Iterable[str], location: str) -> list[str]:
     found = sorted(str(p) for p in paths if _is_data(str(p)) and datasets.isdisjoint(p.parents))
     if not found:
         raise InputError(
-            f"{location} holds no data file; give a place with CSV, TSV, JSON, JSONL, Parquet, "
+            f"{location} holds no data file; give a folder with CSV, TSV, JSON, JSONL, Parquet, "
             "xlsx, text or Markdown files."
         )
     return found

@@ -71,9 +71,7 @@ class Statement:
     text: str
     line: int
     id: str | None = None  # the source's own
-    others: Mapping[str, object] = field(
-        default_factory=dict, compare=False
-    )  # a table's other cells
+    others: Mapping[str, object] = field(default_factory=dict, compare=False)  # its other cells
 
 
 @dataclass(frozen=True, slots=True)

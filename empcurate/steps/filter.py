@@ -1,7 +1,6 @@
 """`filter`: keep the rows that meet a condition, and write the others as rejects."""
 
 import json
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,8 +17,6 @@ from empcurate.store.manifest import Custom
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.tables import Row
-
-log = logging.getLogger(__name__)
 
 FILTERED = "filtered"
 Reasons = Callable[[str, list[Row]], list[str | None]]  # for a split's rows; None keeps a row

@@ -85,9 +85,8 @@ def _origins(locations: Sequence[str]) -> list[str]:
 def _ties(part: TableInput, rows: list[Row]) -> Iterator[list[str]]:
     """For each row, keys that it shares with any row that it could leak into."""
     table, sources = part.table, [""]
-    if table.turns and isinstance(
-        part.origin, Folder
-    ):  # two files can give one id to two dialogues
+    # Two files can give one id to two dialogues, so a family is tied to its file.
+    if table.turns and isinstance(part.origin, Folder):
         steps = part.origin.manifest.steps_behind(part.name)
         sources = [x.sha256 for step in steps for x in step.inputs if x.role == "dialogues"]
     for row in rows:
@@ -106,18 +105,14 @@ def _note_test_rows(db: ScratchDatabase, locations: Sequence[str]) -> None:
     for location in locations:
         folder = Folder(location) if is_dataset(location) else None
         for name in _names(location):
-            if (
-                folder is None
-                or (folder.shards(name, "test") and declared(name).family)
-                or name == "rows"
-            ):
-                part = TableInput(location, name)
-                for split, rows in part.batches():
-                    if split == "test":
-                        db.insert(
-                            "tested",
-                            pa.table({"tie": [t for own in _ties(part, rows) for t in own]}),
-                        )
+            can_leak = declared(name).family or declared(name).use
+            if folder and not (can_leak and folder.shards(name, "test")):
+                continue
+            part = TableInput(location, name)
+            for split, rows in part.batches():
+                if split == "test":
+                    ties = [tie for own in _ties(part, rows) for tie in own]
+                    db.insert("tested", pa.table({"tie": ties}))
 
 
 def _judge(db: ScratchDatabase, parts: Parts, settings: MergeSettings) -> None:
@@ -130,15 +125,8 @@ def _judge(db: ScratchDatabase, parts: Parts, settings: MergeSettings) -> None:
             keys = []
             for row, ties in zip(rows, _ties(part, rows), strict=True):
                 unit = row.get(part.table.group or "") or row["id"]
-                values = (
-                    number,
-                    index,
-                    split,
-                    row["id"],
-                    unit,
-                    digest(part.table.words(row) if part.table.turns else row),
-                    ties,
-                )
+                content = digest(part.table.words(row) if part.table.turns else row)
+                values = number, index, split, row["id"], unit, content, ties
                 keys.append(dict(zip(_KEYS.names, values, strict=True)))
                 index += 1
             db.insert("keys", pa.Table.from_pylist(keys, _KEYS))

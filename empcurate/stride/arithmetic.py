@@ -1,4 +1,4 @@
-"""Weighing judges, combining their scores, and sharing places between strategies.
+"""Weighing judges, combining their scores, and sharing a quota between strategies.
 
 `scores` has a row for each annotation and a column for each judge, with NaN where one abstained.
 """
@@ -50,7 +50,7 @@ def combine(scores: Numbers, judge_weights: Numbers, penalty: float) -> Numbers:
 
 
 def quotas(demand: Mapping[str, int], available: Mapping[str, int], size: int) -> dict[str, int]:
-    """Share `size` places in proportion to `demand`, by largest remainder. What a strategy cannot
+    """Share `size` rows in proportion to `demand`, by largest remainder. What a strategy cannot
     fill is shared among the others in the same way."""
     given = dict.fromkeys(demand, 0)
     candidates = sorted(demand)
@@ -66,7 +66,7 @@ def quotas(demand: Mapping[str, int], available: Mapping[str, int], size: int) -
 
 
 def choose(ranked: Sequence[str], demand: Mapping[str, int], size: int) -> list[int]:
-    """`ranked` has the main strategy of each candidate, best first. Returns the places chosen."""
+    """`ranked` has the main strategy of each candidate, best first. Returns the indices chosen."""
     left = quotas(demand, Counter(ranked), size)
     chosen = []
     for index, strategy in enumerate(ranked):

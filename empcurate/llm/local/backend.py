@@ -138,7 +138,7 @@ class LocalBackend:
         lead = fill(step.lead, values)
         job = self._generator.prompt(shared, fill(step.user, values), lead)
         job.sentences, job.max_tokens = step.sentences, step.max_tokens
-        job.choices = [self._generator.first_token(lead, word) for word in step.choices]
+        self._generator.offer(job, lead, step.choices)
         if len(set(job.choices)) < len(job.choices):
             raise InputError(
                 f"Two choices for '{step.field}' start with the same token; use words that start "

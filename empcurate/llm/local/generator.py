@@ -2,8 +2,10 @@
 
 import asyncio
 import re
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import ctranslate2
@@ -72,12 +74,17 @@ class Generator:
         self._prefixes.setdefault(prefix, len(self._prefixes))
         return Job(prefix, tokens[len(prefix) :], reference=self._tokenizer.tokenize(reference))
 
-    def first_token(self, lead: str, word: str) -> int:
-        """The first token of `word`, where it follows `lead`."""
-        start = len(self._tokenizer.encode(lead, add_special_tokens=False))
-        return int(
-            self._tokenizer.encode(f"{lead} {word}".strip(), add_special_tokens=False)[start]
-        )
+    def offer(self, job: Job, lead: str, words: Iterable[str]) -> None:
+        """Make the words the job's choices, each by its first token after `lead`.
+
+        A token that they all start with, such as the space before a digit, joins the prompt.
+        """
+        encode = partial(self._tokenizer.encode, add_special_tokens=False)
+        options = [encode(f"{lead} {word}".strip())[len(encode(lead)) :] for word in words]
+        while options and all(ids[1:] and ids[0] == options[0][0] for ids in options):
+            job.tokens += self._tokenizer.convert_ids_to_tokens(options[0][:1])
+            options = [ids[1:] for ids in options]
+        job.choices = [ids[0] for ids in options]
 
     async def run(self, job: Job) -> Any:
         future = asyncio.get_running_loop().create_future()

@@ -184,4 +184,4 @@ def _mentions(text: str, phrases: tuple[str, ...]) -> bool:
     """Whether any phrase stands in the text as whole words, plural or not. No phrases: yes."""
     words = f"_{normal_name(text.lower())}_"
     forms = (f"_{normal_name(x.lower())}{ending}_" for x in phrases for ending in ("", "s", "es"))
-    return not phrases or any(schema in words for schema in forms)
+    return not phrases or any(form in words for form in forms)

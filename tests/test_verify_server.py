@@ -56,7 +56,7 @@ def test_a_skipped_or_abandoned_item_goes_to_someone_else(tmp_path, monkeypatch)
         assignments.batch = store.open_batch("round", [("r", {"text": "t"})])
         [item] = assignments.hand_out("a", set())["items"]
         assert not assignments.hand_out("b", set())["items"]
-        monkeypatch.setattr(assignments, "LEASE_SECONDS", -1)
+        monkeypatch.setattr("empcurate.review.assignments.LEASE_SECONDS", -1)
         assert not assignments.hand_out("a", {item["id"]})["items"]
         assert (
             assignments.hand_out("b", set())["items"]

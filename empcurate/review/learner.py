@@ -66,7 +66,7 @@ class Learner:
         return round(float(scores.mean()), 4)
 
     def pick(self, pool: Features, roots: list[str], size: int, strategy: Sampling) -> list[int]:
-        """Indices in `pool`, which is in random order. No root gets a second before all have one."""
+        """Indices into `pool`, which is shuffled. No root gets a second before all have one."""
         order = np.arange(len(roots))
         if not self.fitted or strategy == "random" or len(roots) <= size:
             return spread(order, roots, size)

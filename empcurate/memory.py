@@ -22,7 +22,11 @@ def as_location(value: Any) -> InMemory | None:
     if not files or None in files.values():
         return None
     location = InMemory("(a table in memory)")
-    location.files = {name or "the table": data or b"" for name, data in files.items()}
+    location.files = {
+        f"{name or 'table'}.{'parquet' if data[:4] == b'PAR1' else 'jsonl'}": data
+        for name, data in files.items()
+        if data
+    }
     return location
 
 

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform, get_origin
 
 import pydantic
-from pydantic import BeforeValidator, ConfigDict, Field, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WrapValidator
 
 from empcurate.errors import InputError
 from empcurate.memory import as_location
@@ -76,6 +76,14 @@ def settings(cls: type[T]) -> type[T]:
     return cls
 
 
+def one_or_several(given: tuple[str, ...] | str) -> tuple[str, ...] | str:
+    """For a setting that was a string before it could be repeated, and stays one unless it is."""
+    values = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
+    if not values:
+        raise ValueError("it is required")
+    return values[0] if len(values) == 1 else values
+
+
 def one_of(name: str, names: Collection[str], problem: str) -> str:
     """`name`, if it is among `names`. Otherwise the error offers the nearest."""
     if name in names:
@@ -124,6 +132,26 @@ def _explained(cls: Any, error: Any) -> str:
         return f"Setting '{name}': it has the wrong form. Expected: {expected}"
     problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"Setting '{name}': {problem}; correct it."
+
+
+def _known_encoding(name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise ValueError("it is no encoding, as utf-8, cp1252 and gbk are") from None
+    return name
+
+
+@settings
+class FileOptions:
+    """For every command that reads users' files."""
+
+    _: KW_ONLY
+    encoding: Annotated[
+        str | None,
+        AfterValidator(_known_encoding),
+        option("The encoding of any text file that is not recognised as Unicode.", "NAME"),
+    ] = None
 
 
 @settings

@@ -33,6 +33,20 @@ def summarise(name: str, summary: Summary) -> Lines:
     yield f"Written to {summary['folder']}"
 
 
+def reading(said: Summary) -> Lines:
+    """How dialogues were read."""
+    for side, speakers in said["speakers"].items():
+        if speakers:
+            label = "Left out" if side == "left_out" else f"Taken for the {side}"
+            yield from field(label, [f"{name} ({count:,})" for name, count in speakers.items()])
+    yield from field("Turns are ordered", [f"{how} ({n:,})" for how, n in said["order"].items()])
+    yield f"Dropped: {pairs(said['dropped']) or 'nothing'}"
+    if said["garbled"]:
+        yield f"{said['garbled']:,} utterances have a character that could not be decoded."
+    if said["short_dialogue"]:
+        yield from field("A short dialogue", said["short_dialogue"])
+
+
 def usage(summary: Summary) -> str:
     return f"{Usage.model_validate(summary).text()}; {summary['cached']:,} answers from the cache"
 

@@ -46,10 +46,21 @@ class Table:
         return {**row, **{name: build(row) for name, build in self.built.items()}}
 
     def words(self, row: Row) -> tuple[list[str], str]:
-        """The turns that lead up to a row's reply, and that reply."""
+        """The turns that lead up to a row's reply, and that reply.
+
+        A whole conversation has no one reply. All that the seeker says then comes as a last turn,
+        and all that the supporter says as the reply.
+        """
         row = self.complete(row)
-        turns = [message["content"] for message in row.get(self.turns or "") or []]
-        return turns, row.get(self.reply or "") or ""
+        messages = row.get(self.turns or "") or []
+        turns = [message["content"] for message in messages]
+        if self.reply or not self.turns:
+            return turns, row.get(self.reply or "") or ""
+        seeker, supporter = (
+            "\n".join(each["content"] for each in messages if each["role"] == role)
+            for role in ("user", "assistant")
+        )
+        return [*turns, seeker], supporter
 
     def changed(self, row: Row, changes: Row) -> Row:
         """The row with the changes, and with each column that is built from a changed one anew."""

@@ -16,6 +16,7 @@ from empcurate.settings import (
     SampleOptions,
     Seed,
     Tag,
+    one_or_several,
     option,
     settings,
 )
@@ -33,13 +34,6 @@ Gate = Annotated[
 ]
 
 
-def _one_or_several(given: tuple[str, ...] | str) -> tuple[str, ...] | str:
-    locations = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
-    if not locations:
-        raise ValueError("it is required")
-    return locations[0] if len(locations) == 1 else locations
-
-
 @settings
 class KnowledgeOptions(ArticleOptions):
     """For commands that search articles. `knowledge` is a string unless there are several."""
@@ -47,7 +41,7 @@ class KnowledgeOptions(ArticleOptions):
     _: KW_ONLY
     knowledge: Annotated[
         tuple[Data, ...] | Data,
-        AfterValidator(_one_or_several),
+        AfterValidator(one_or_several),
         option("Articles: a file, a folder, hf://… or sample:articles. Repeatable.", "PATH"),
     ]
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
@@ -157,6 +151,7 @@ distill = Command(
     DistillSettings,
     "distill:distill",
     group="Methods",
+    reads=lambda _: "dialogues",
     writes=("profiles", "sft", "dpo", "eval"),
     reasons={
         "gate_closed": "not looking for advice",

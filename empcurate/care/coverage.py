@@ -13,6 +13,7 @@ from empcurate.care.knowledge import DenseKnowledge
 from empcurate.care.teacher import needs_nothing
 from empcurate.curate.topics import topics
 from empcurate.errors import InputError
+from empcurate.inference.encoder import Embedder
 from empcurate.progress import progress_bar
 from empcurate.sources.examples import Examples
 from empcurate.sources.history import fit
@@ -24,7 +25,7 @@ from empcurate.store.result import Result
 
 TOPIC_SIMILARITY = 0.5
 _BATCH = 256
-_KEYWORDS = 4
+_KEYWORDS, _CANDIDATES = 4, 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +56,13 @@ def coverage(settings: CoverageSettings) -> Result:
             f"None of the {counts['examples']:,} examples has a seeker who says more than a "
             "greeting or thanks; use more of the input, and check it with `empcurate inspect`."
         )
+    uncovered.sort(key=lambda each: each.id)
     summary = {
         "examples": counts["examples"],
         "searched": searched,
         "articles": knowledge.articles,
         "covered": round(1 - len(uncovered) / searched, 4),
-        "gaps": _gaps(sorted(uncovered, key=lambda each: each.id), settings.gaps, searched),
+        "gaps": _gaps(uncovered, settings.gaps, searched, knowledge.embedder),
     }
     return Result(".", summary)
 
@@ -80,21 +82,22 @@ def _concerns(
                     yield example, concern(history)
 
 
-def _gaps(uncovered: list[_Uncovered], count: int, searched: int) -> list[dict[str, Any]]:
+def _gaps(
+    uncovered: list[_Uncovered], count: int, searched: int, embedder: Embedder
+) -> list[dict[str, Any]]:
     if not uncovered:
         return []
     vectors = np.array([each.vector for each in uncovered], np.float32)
     groups = [[uncovered[n] for n in group] for group in topics(vectors, TOPIC_SIMILARITY, count)]
-    everywhere = _dialogues_by_word(uncovered)
-    dialogues = len({each.dialogue_id for each in uncovered})
 
     def keywords(group: list[_Uncovered]) -> str:
-        """The words that many of the group's dialogues use, and few others do."""
-        own = _dialogues_by_word(group)
-        weight = {
-            w: n * n / everywhere[w] * np.log1p(dialogues / everywhere[w]) for w, n in own.items()
-        }
-        return ", ".join(sorted(own, key=lambda word: (-weight[word], word))[:_KEYWORDS])
+        """Of the words that its dialogues use most, those that are nearest to what they mean."""
+        used = sorted(_dialogues_by_word(group).items(), key=lambda item: (-item[1], item[0]))
+        if not (common := [word for word, _ in used[:_CANDIDATES]]):
+            return ""
+        centre = np.mean([each.vector for each in group], axis=0, dtype=np.float32)
+        order = np.argsort(-embedder.embed(common) @ centre, kind="stable")
+        return ", ".join(common[n] for n in order[:_KEYWORDS])
 
     return [
         {

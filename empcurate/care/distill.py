@@ -15,7 +15,6 @@ from empcurate.llm.runner import Runner
 from empcurate.sources.examples import Examples
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Broken, Example
-from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.manifest import ModelUse
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
@@ -37,7 +36,6 @@ MATCHED_NOTE = (
 
 
 def check(settings: DistillSettings) -> None:
-    read_dialogues(settings.dialogues, settings)
     open_knowledge(settings, settings.retriever)
 
 
@@ -52,8 +50,8 @@ def distill(settings: DistillSettings) -> Result:
     knowledge = open_knowledge(settings, settings.retriever)
     with open_step("distill", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim(*(table.name for table in _TABLES))
-        step.record.inputs = [dialogues.as_input("dialogues")]
         step.record.notes = [NOTE, *([MATCHED_NOTE] if matched else [])]
+        dialogues.credit(step, "dialogues")
         runner = Runner(step, settings)
         teacher = Teacher(runner.model("teacher", settings.teacher), prompts, grounded)
         _credit(step, settings, knowledge)
@@ -62,7 +60,7 @@ def distill(settings: DistillSettings) -> Result:
         async def work(example: Example | Broken) -> Case | Reject:
             if isinstance(example, Broken):
                 return example.as_reject()
-            return await steps.run(example, examples.split_of(example.dialogue_id))
+            return await steps.run(example, examples.splits.of(example.dialogue_id))
 
         cases = runner.map("Examples", teacher.model, work, examples, examples.total)
         surplus = set() if matched else balance(cases, steps, runner, settings.seed)
@@ -98,12 +96,10 @@ def _credit(step: Step, settings: DistillSettings, knowledge: Knowledge) -> None
     if knowledge.encoder:
         step.record.models.append(knowledge.encoder.use("retriever"))
     for location, source in zip(settings.locations, knowledge.sources, strict=True):
-        if not is_dataset(location):
-            step.record.inputs.append(source.as_input("articles"))
+        source.credit(step, "articles")
+        if not source.folder:
             continue
-        folder = Folder(location)
-        step.read_from(folder, "articles")
-        earlier = folder.manifest.fact("queries_from") or {}
+        earlier = source.folder.manifest.fact("queries_from") or {}
         same_seed = earlier.get("seed") == settings.seed
         if settings.holdout > (earlier.get("holdout", 0) if same_seed else 0):
             log.warning(

@@ -26,7 +26,7 @@ from empcurate.store.scratch import open_scratch
 log = logging.getLogger(__name__)
 
 K1, B = 0.9, 0.4
-_VERSION = 2
+_VERSION = 3
 _CHUNKS = pa.schema([("article", pa.int32()), ("title", pa.string()), ("text", pa.large_string())])
 
 

@@ -54,7 +54,7 @@ class Knowledge:
     def __init__(self, options: KnowledgeOptions, encoder: Weights | None) -> None:
         self.sources, self.encoder = _read(options), encoder
         choice = options.title_column, options.article_column, options.category, options.title_word
-        self._index = Index(self.sources, choice, encoder)
+        self._index = Index(self.sources, (*choice, options.encoding), encoder)
         self.articles, self.broken = self._index.articles, self._index.broken
 
     def search(self, query: str, concern: str) -> Hits:

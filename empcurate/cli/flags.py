@@ -1,11 +1,14 @@
 """A command's arguments and flags, made from its settings."""
 
 import inspect
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from empcurate.llm.settings import CallOptions
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
@@ -15,6 +18,20 @@ _PANELS: dict[str, Any] = {
     "Reading dialogues": DialogueOptions,
     "Reading articles": ArticleOptions,
 }
+
+
+class Checked(TyperCommand):
+    """A command that notices a flag which is given twice, and takes only one value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for flag, count in given.items():
+            if count > 1 and not (flag.multiple or getattr(flag, "is_flag", True)):
+                name = flag.opts[0]
+                if name.endswith(("-column", "--encoding")):  # the wrong one would misread a file
+                    raise typer.BadParameter("it is given twice; give it once.", param_hint=name)
+                print(f"Warning: {name} is given twice, and the last counts.", file=sys.stderr)
+        return super().parse_args(ctx, args)
 
 
 def typed(settings: Any, name: str) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from empcurate.cli.flags import parameters_of, typed
+from empcurate.cli.flags import Checked, parameters_of, typed
 from empcurate.commands import COMMANDS, Command, Group
 from empcurate.errors import EmpcurateError, InputError
 from empcurate.pipeline.plugins import load_commands
@@ -106,7 +106,7 @@ def _options(
 
 load_commands()
 for _command in sorted(COMMANDS.values(), key=lambda each: get_args(Group).index(each.group)):
-    app.command(_command.name, help=_command.__doc__, rich_help_panel=_command.group)(
+    app.command(_command.name, cls=Checked, help=_command.__doc__, rich_help_panel=_command.group)(
         _entry(_command)
     )
 

@@ -6,12 +6,14 @@ from contextlib import suppress
 from empcurate.curate.diversity import grams
 from empcurate.curate.personal import mask
 from empcurate.errors import InputError
-from empcurate.sources.describe import kind_of
+from empcurate.sources.kinds import kind_of
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.layouts.statements import read_statements
+from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken, Source, Statement
 from empcurate.sources.sentences import words
 from empcurate.sources.settings import DialogueOptions
+from empcurate.store.folder import is_dataset
 
 RUN = 13  # words in a row that two texts do not share by chance
 SHORTEST_TURN = 8  # of a seeker, that counts by itself
@@ -58,7 +60,9 @@ def _records(location: str, text_column: str | None) -> Iterator[tuple[str, list
     if text_column:
         with suppress(InputError):  # it names the dataset's column, which a test set need not share
             source = read_statements(location, text_column)
-    if source is None and kind_of(location) == "dialogues":
+    if source is None and (
+        is_dataset(location) or kind_of(locate(location), DialogueOptions()) == "dialogues"
+    ):
         for dialogue in read_dialogues(location, DialogueOptions()):
             if not isinstance(dialogue, Broken):
                 shortest = [SHORTEST_TURN if t.role == "seeker" else RUN for t in dialogue.turns]

@@ -16,11 +16,11 @@ Row = dict[str, str | None]
 
 
 def statement_table(
-    step: Step, location: str, column: str | None
+    step: Step, location: str, column: str | None, encoding: str | None
 ) -> tuple[pa.Schema, Iterator[Row]]:
     """Each row has an id, and its other cells as text. A repeated text or id is a reject."""
-    source = read_statements(location, column)
-    step.record.inputs.append(source.as_input("statements"))
+    source = read_statements(location, column, encoding)
+    source.credit(step, "statements")
     columns = dict.fromkeys(["id", "text"], pa.string())
     if source.format != "text":
         for row in source:

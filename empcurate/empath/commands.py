@@ -10,6 +10,7 @@ from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
 from empcurate.settings import (
     Data,
     EngineOptions,
+    FileOptions,
     LimitOptions,
     Location,
     Out,
@@ -50,7 +51,7 @@ class GenerateSettings(CleaningOptions, CallOptions, SampleOptions, OutputOption
 
 @settings
 class ParaphraseSettings(
-    CleaningOptions, EngineOptions, LimitOptions, SampleOptions, OutputOptions
+    CleaningOptions, EngineOptions, FileOptions, LimitOptions, SampleOptions, OutputOptions
 ):
     """EMPATH: grow statements into a filtered corpus, level by level."""
 

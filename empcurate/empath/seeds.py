@@ -83,7 +83,8 @@ class SeedSource:
         self._settings = settings
         location = settings.statements
         self._folder = Folder(location) if is_dataset(location) else None
-        self._file = None if self._folder else read_statements(location, settings.text_column)
+        how = settings.text_column, settings.encoding
+        self._file = None if self._folder else read_statements(location, *how)
         self.in_place = Path(location).resolve() == Path(settings.out).resolve()
         self._own = "paraphrase" if self.in_place else None  # the step whose rows are no seeds
 
@@ -93,7 +94,7 @@ class SeedSource:
             seeds = partial(self._from_folder, self._folder, self._table(self._folder, step))
         else:
             assert self._file
-            step.record.inputs.append(self._file.as_input("statements"))
+            self._file.credit(step, "statements")
             seeds = partial(_from_file, self._file)
         sample = None
         if settings.sample:

@@ -8,7 +8,9 @@ from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.prices import price_of
 from empcurate.pipeline.recipe import RecipeStep
 from empcurate.settings import Tag, tagged
+from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.locations import locate
+from empcurate.sources.settings import DialogueOptions
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.step import check_ours
 
@@ -42,7 +44,9 @@ def _check_input(step: RecipeStep, tables: dict[Path, set[str]]) -> None:
         step.command.code("check")(step.settings)  # which may open its other inputs
     for location in step.inputs:
         if Path(location) not in step.sources:
-            if not is_dataset(location):
+            if isinstance(step.settings, DialogueOptions):
+                read_dialogues(location, step.settings)
+            elif not is_dataset(location):
                 locate(location)
         elif (needed := step.command.reads(step.settings)) and needed not in tables[Path(location)]:
             raise InputError(f"no step before it makes the table '{needed}'; reorder the steps.")

@@ -147,9 +147,9 @@ def _build(
     values = {key: resolved(value) for key, value in values.items()}
     # A step that names no input reads the folder of the step before, and stays in it.
     key, folder = next(iter(tagged(command.settings, Tag.FOLDER)), ""), root
-    if key and key not in values:
+    if key and key not in values and (earlier or key != "dialogues"):
         folder = values[key] = resolved(f"step:{earlier[-1].name}") if earlier else root
-    elif key and "out" not in fields:
+    elif key in values and "out" not in fields:
         folder = Path(str(values[key])).expanduser()
     if "out" in fields:
         # A copy of an earlier step's folder needs one of its own.

@@ -5,10 +5,12 @@ from typing import Any
 
 from empcurate.errors import InputError
 from empcurate.release.commands import InspectSettings
-from empcurate.sources.describe import describe
+from empcurate.sources.describe import describe, describe_prepared
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.result import Result
-from empcurate.summaries import Lines, Summary, field
+from empcurate.summaries import Lines, Summary, field, reading
+
+_SHOWN_APART = "rows", "folder", "warnings", "order", "dropped", "garbled", "short_dialogue"
 
 
 def inspect(settings: InspectSettings) -> Result:
@@ -23,11 +25,13 @@ def _describe_folder(folder: Folder, settings: InspectSettings) -> dict[str, Any
     manifest = folder.manifest
     tables = {name: folder.count(name) for name in manifest.table_names()}
     table = settings.table or next((name for name, rows in tables.items() if rows), "rejects")
+    stale = any(step.stale and "dialogues" in step.tables for step in manifest.steps.values())
     return {
         "kind": "dataset",
         "format": "empcurate",
         "format_version": manifest.format_version,
         "tables": tables,
+        **(describe_prepared(folder) if tables.get("dialogues") and not stale else {}),
         **({"statements": tables["statements"]} if "statements" in tables else {}),  # as for a file
         "steps": {
             name: step.model_dump(include={"counts", "usage", "stale"})
@@ -43,7 +47,9 @@ def summary(said: Summary) -> Lines:
         if name == "steps":
             steps = (step + " (stale)" * entry["stale"] for step, entry in value.items())
             yield f"steps: {', '.join(steps)}"
-        elif name not in ("rows", "folder") and (value or name in ("examples", "broken")):
+        elif name == "speakers":
+            yield from reading(said)
+        elif name not in _SHOWN_APART and (value or name in ("examples", "broken")):
             yield from field(name.replace("_", " "), value, "")
     for number, row in enumerate(said["rows"], 1):
         yield f"\nRow {number}"

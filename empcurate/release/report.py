@@ -13,6 +13,7 @@ from empcurate.curate.diversity import SAMPLE, distinct
 from empcurate.panels import Bars, Curves, Panel
 from empcurate.release.commands import ReportSettings
 from empcurate.release.plots import draw
+from empcurate.sources.history import as_turns, transcript
 from empcurate.sources.sentences import words
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
@@ -91,6 +92,8 @@ def _fields(table: Table, row: Row, turns: list[str], text: str) -> Row:
     added = [name for name in row if name not in (*table.schema.names, *_NOT_SHOWN, table.reply)]
     row = table.complete(row)
     fields = {"seeker": turns[-1] if turns else None, "supporter": text or None}
+    if table.turns and not table.reply:
+        fields = {"conversation": transcript(as_turns(row[table.turns]))}
     fields |= {name.replace("_", " "): row.get(name) for name in (*table.shown, *added)}
     return {
         k: "; ".join(map(str, v)) if isinstance(v, list) else v

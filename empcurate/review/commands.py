@@ -9,6 +9,7 @@ from empcurate.llm.settings import CallOptions
 from empcurate.settings import (
     Data,
     EngineOptions,
+    FileOptions,
     Location,
     OutputOptions,
     Seed,
@@ -23,7 +24,7 @@ TASK_TABLES = {"empathy": "statements", "pairs": "dpo", "strategy": "annotations
 
 
 @settings
-class VerifySettings(CallOptions, EngineOptions, OutputOptions):
+class VerifySettings(CallOptions, EngineOptions, FileOptions, OutputOptions):
     """Have rows labelled in rounds, keep the good ones, and state how good they are."""
 
     dataset: Annotated[Data, option("A dataset folder, or a file of texts with --out."), Tag.FOLDER]

@@ -43,7 +43,9 @@ class Pool:
             self._root, self._shards = folder.path, folder.shards("statements")
             self.schema = folder.schema("statements") or _TEXTS
         else:
-            schema, rows = statement_table(step, settings.dataset, settings.text_column)
+            schema, rows = statement_table(
+                step, settings.dataset, settings.text_column, settings.encoding
+            )
             # The file may be one of labels too, and verifiers' names are never published.
             self.schema = pa.schema([field for field in schema if field.name != "annotator"])
             writer = TableWriter(step.scratch, "pool", self.schema)

@@ -1,13 +1,17 @@
 """The files at a location as one source."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from empcurate.errors import InputError
-from empcurate.sources.formats.files import File
+from empcurate.sources.formats.cells import listing
+from empcurate.sources.formats.files import DATA_SUFFIXES, File
 from empcurate.sources.locations import SAMPLES
 from empcurate.sources.records import Broken, Source
 from empcurate.store.ids import digest
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -15,10 +19,15 @@ T = TypeVar("T")
 def combine(files: tuple[File, ...], read_file: Callable[[File], Source[T]]) -> Source[T]:
     """Read each file in its own layout. An unusable one is a reject, unless all of them are."""
     parts: list[Source[T] | Broken] = []
+    left_out: list[str] = []
     for file in files:
         try:
-            parts.append(read_file(file))
+            if len(files) > 1 and file.suffix not in DATA_SUFFIXES:
+                left_out.append(file.name)
+            else:
+                parts.append(read_file(file))
         except InputError as error:
+            left_out.append(file.name)
             parts.append(Broken(digest(file.name), "unusable_file", str(error)))
     usable = [part for part in parts if isinstance(part, Source)]
     if not usable:
@@ -28,9 +37,26 @@ def combine(files: tuple[File, ...], read_file: Callable[[File], Source[T]]) -> 
         for part in parts:
             yield from [part] if isinstance(part, Broken) else part
 
+    warnings = [*dict.fromkeys(each for part in usable for each in part.warnings)]
+    warnings += _encodings_taken([file for part in usable for file in part.files])
+    if left_out:
+        warnings.append(f"Left out, as unusable or of another kind: {listing(left_out)}.")
+    for warning in warnings:
+        log.warning("%s", warning)
     formats = "+".join(sorted({part.format for part in usable}))
     licence = next((part.license for part in usable if part.license), None)
-    return Source(formats, "mit" if files[0].name in SAMPLES else licence, files, read)
+    data = tuple(file for file in files if len(files) == 1 or file.suffix in DATA_SUFFIXES)
+    licence = "mit" if files[0].name in SAMPLES else licence
+    return Source(formats, licence, data, read, tuple(warnings))
+
+
+def _encodings_taken(files: list[File]) -> Iterator[str]:
+    for encoding in sorted({file.guessed_encoding or "" for file in files} - {""}):
+        names = listing([file.name for file in files if file.guessed_encoding == encoding])
+        yield (
+            f"Not Unicode, and read as {encoding}: {names}. If the text looks wrong, give "
+            "--encoding, such as utf-8 for a file with a stray byte."
+        )
 
 
 def require_one(records: Iterable[object], file: File, noun: str) -> None:

@@ -1,12 +1,15 @@
 """The examples that a run uses, and the split of each."""
 
+import logging
 from collections.abc import Iterable, Iterator
 
 from empcurate.settings import LimitOptions
 from empcurate.sources.layouts.dialogues import examples
 from empcurate.sources.records import Broken, Dialogue, Example
-from empcurate.sources.small_talk import opening_statement
-from empcurate.store.ids import digest, sample_of, split_of
+from empcurate.sources.splits import Splits
+from empcurate.store.ids import sample_of
+
+log = logging.getLogger(__name__)
 
 
 class Examples:
@@ -19,8 +22,7 @@ class Examples:
         self, source: Iterable[Dialogue | Broken], options: LimitOptions, seed: int, holdout: float
     ) -> None:
         self._source, self._limit = source, options.limit
-        self._seed, self._holdout = seed, holdout
-        self._groups = _Groups()
+        self.splits = Splits(holdout, seed)
         self._sample: set[str] | None = None
         self.total = 0  # with the rejects
         if options.sample is None:
@@ -29,56 +31,24 @@ class Examples:
             self._sample = sample_of(self._ids(), options.sample, seed)
             count = len(self._sample)
         self.total += count
+        if holdout and self.splits.are_given:
+            log.warning("The dialogues have a test split of their own, so --holdout is not used.")
 
     def __iter__(self) -> Iterator[Example | Broken]:
         for item in examples(self._source, self._limit):
             if self._sample is None or isinstance(item, Broken) or item.id in self._sample:
                 yield item
 
-    def split_of(self, dialogue_id: str) -> str:
-        """Dialogues that open with the same statement get the split that the least id draws.
-
-        So one with an opening of its own, or whose group already agreed, keeps its own draw.
-        """
-        return split_of(self._groups.first(dialogue_id), self._holdout, self._seed)
-
     def _ids(self) -> Iterator[str]:
         """Each example's id. The rejects among them are counted."""
-        for item in examples(self._grouped() if self._holdout else self._source, self._limit):
+        for item in examples(self._noted(), self._limit):
             if isinstance(item, Broken):
                 self.total += 1
             else:
                 yield item.id
 
-    def _grouped(self) -> Iterator[Dialogue | Broken]:
-        """The source's records. Each dialogue joins the group of those that open as it does."""
-        openers: dict[str, str] = {}
+    def _noted(self) -> Iterator[Dialogue | Broken]:
         for record in self._source:
-            if (
-                isinstance(record, Dialogue)
-                and record.reply_numbers()
-                and (opening := opening_statement(record.turns))
-            ):
-                self._groups.join(record.id, openers.setdefault(digest(opening), record.id))
+            if isinstance(record, Dialogue):
+                self.splits.add(record)
             yield record
-
-
-class _Groups:
-    """A union-find of dialogue ids. One id can join two openings, as when two files both use it."""
-
-    def __init__(self) -> None:
-        self._parents: dict[str, str] = {}
-
-    def first(self, key: str) -> str:
-        """The least id in the key's group."""
-        path = []
-        while key in self._parents:
-            path.append(key)
-            key = self._parents[key]
-        self._parents.update(dict.fromkeys(path, key))
-        return key
-
-    def join(self, one: str, other: str) -> None:
-        least, greatest = sorted((self.first(one), self.first(other)))
-        if least != greatest:
-            self._parents[greatest] = least

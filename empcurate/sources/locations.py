@@ -3,14 +3,18 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from empcurate.errors import InputError
 from empcurate.memory import InMemory
+from empcurate.sources.formats.archives import members
 from empcurate.sources.formats.cells import text_of
-from empcurate.sources.formats.files import TABLE_SUFFIXES, TEXT_SUFFIXES, File, suffix_of
+from empcurate.sources.formats.files import DATA_SUFFIXES, File, suffix_of
 from empcurate.store.folder import refuse_unfinished
 from empcurate.store.manifest import CARD, MANIFEST
 
@@ -19,17 +23,42 @@ SAMPLES = {
     "sample:articles": "articles.jsonl",
     "sample:statements": "statements.txt",
 }
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|dataset_infos?|dataset_dict|thumbs|desktop)(\.\w+)?", re.IGNORECASE
+)
 _HUB = re.compile(
     r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)"
     r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(?P<path>.*))?"
 )
 
 
-def locate(location: str) -> tuple[File, ...]:
-    """The files at a location, sorted by name. Those on the Hub are downloaded to its cache."""
+def locate(location: str, encoding: str | None = None) -> tuple[File, ...]:
+    """The files at a location, sorted by name, with any zip archive's in its stead.
+
+    Those on the Hub are downloaded to its cache.
+    """
+    found = [replace(file, given=encoding) for file in _files(location)]
+    files = []
+    for file in found:
+        if file.suffix == ".zip":
+            inside, prefix = members(file), f"{file.name}/" * (len(found) > 1)
+            files += [replace(inside[x], name=prefix + text_of(x)) for x in _listed(inside)]
+        else:
+            files.append(file)
+    is_named = files == found and not os.path.isdir(location)  # noqa: PTH112
+    if not (files and (is_named or any(file.suffix in DATA_SUFFIXES for file in files))):
+        raise InputError(
+            f"{location} holds no data file; give one with CSV, TSV, JSON, JSONL, Parquet, xlsx, "
+            "text, Markdown, PDF, HTML or Word files."
+        )
+    return tuple(files)
+
+
+def _files(location: str) -> tuple[File, ...]:
     if isinstance(location, InMemory):
-        return tuple(File(Path(), name, data) for name, data in location.files.items())
+        return tuple(
+            File(Path(), name, partial(BytesIO, data)) for name, data in location.files.items()
+        )
     if location.startswith("sample:"):
         if location not in SAMPLES:
             raise InputError(f"There is no {location}; use one of {', '.join(SAMPLES)}.")
@@ -45,10 +74,10 @@ def locate(location: str) -> tuple[File, ...]:
         raise InputError(f"{location} is not a file or folder; check the path.")
     refuse_unfinished(path)
     names = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
-    return tuple(File(path / name, text_of(name)) for name in _data_files(names, location))
+    return tuple(File(path / name, text_of(name)) for name in _listed(names, location))
 
 
-def _data_files(names: Iterable[str], location: str) -> list[str]:
+def _listed(names: Iterable[str], location: str = "The archive") -> list[str]:
     """A dataset folder mixes tables and splits, so it is never read as loose files."""
     paths = set(map(PurePosixPath, names))
     datasets = {p.parent for p in paths if p.name == MANIFEST and p.with_name(CARD) in paths}
@@ -57,22 +86,13 @@ def _data_files(names: Iterable[str], location: str) -> list[str]:
             f"{location} is a whole dataset folder, where files are expected; name one of its "
             "tables' folders or shards, or give a local copy to a command that reads datasets."
         )
-    found = sorted(str(p) for p in paths if _is_data(str(p)) and datasets.isdisjoint(p.parents))
-    if not found:
-        raise InputError(
-            f"{location} holds no data file; give a folder with CSV, TSV, JSON, JSONL, Parquet, "
-            "xlsx, text or Markdown files."
-        )
-    return found
+    shown = (p for p in paths if not any(x.startswith((".", "~$", "__MACOSX")) for x in p.parts))
+    own = (p for p in shown if not _NOT_DATA.fullmatch(p.name) and datasets.isdisjoint(p.parents))
+    return sorted(map(str, own))
 
 
 def _is_data(name: str) -> bool:
-    path = PurePosixPath(name)
-    return (
-        suffix_of(name) in TEXT_SUFFIXES | TABLE_SUFFIXES
-        and not _NOT_DATA.fullmatch(path.name)
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
-    )
+    return suffix_of(name) in {*DATA_SUFFIXES, ".zip"}
 
 
 def _from_hub(location: str) -> tuple[File, ...]:
@@ -96,7 +116,7 @@ def _from_hub(location: str) -> tuple[File, ...]:
             listed = HfApi().list_repo_files(repo, repo_type="dataset", revision=revision)
             patterns = (path, path.replace("**/", ""), f"{path}/*" if path else "*")
             wanted = (name for name in listed if any(fnmatchcase(name, p) for p in patterns))
-            names = _data_files(wanted, location)
+            names = [name for name in _listed(wanted, location) if _is_data(name)]
         return tuple(
             File(Path(hf_hub_download(repo, name, repo_type="dataset", revision=revision)), name)
             for name in names

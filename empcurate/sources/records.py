@@ -3,15 +3,26 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from empcurate.sources.formats.files import File, checksum
+from empcurate.store.folder import Folder
 from empcurate.store.ids import digest
 from empcurate.store.manifest import Input
 from empcurate.store.rejects import Reject
+from empcurate.store.step import Step
 
 T = TypeVar("T", covariant=True)
 Role = Literal["seeker", "supporter"]
+
+
+class Utterance(NamedTuple):
+    """One message of the source. Its `role` is None if it is left out."""
+
+    speaker: str
+    role: Role | None
+    text: str
+    strategies: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +55,16 @@ class Dialogue:
     utterances: int
     emotion: str | None = None
     origin: str = ""  # "FILE line N", for messages only
+    topic: str | None = None
+    split: str | None = None  # if its source has splits
+    said: tuple[Utterance, ...] = field(default=(), compare=False)  # before merging
+    names: tuple[str, ...] = ()  # of people, from columns such as `author`
+    order: str = "as in the file"
+    repeats: int = 0  # rows that were there twice
+
+    def without_example(self) -> "Broken":
+        detail = f"{self.origin}: no supporter turn follows a seeker turn"
+        return Broken(self.id, "no_example", detail)
 
     def reply_numbers(self) -> list[int]:
         """Where the examples' replies stand in `turns`. An opening supporter turn is context."""
@@ -94,17 +115,22 @@ class Source(Generic[T]):
     license: str | None  # a Hub id, presumed from the layout
     files: tuple[File, ...]
     read: Callable[[], Iterator[T | Broken]]
+    warnings: tuple[str, ...] = ()  # on how it is read
+    folder: Folder | None = None  # if it is a dataset's table
 
     @cached_property
     def sha256(self) -> str:
         """The hash of the input's bytes."""
         return checksum(self.files)
 
-    def as_input(self, role: str) -> Input:
-        """The manifest's record of this input."""
-        return Input(
-            role=role, format=self.format, sha256=self.sha256, presumed_license=self.license
-        )
+    def credit(self, step: Step, role: str) -> None:
+        """Record it as an input of the step. A dataset's table has the name of its role."""
+        if self.folder:
+            step.read_from(self.folder, role)
+        else:
+            own = Input(role=role, format=self.format, sha256=self.sha256)
+            own.presumed_license = self.license
+            step.record.inputs.append(own)
 
     def __iter__(self) -> Iterator[T | Broken]:
         return self.read()

@@ -1,4 +1,4 @@
-"""Grouping and spotting repeats in a temporary database, so that memory stays flat."""
+"""Grouping, spotting repeats and walking trees in a temporary database, to keep memory flat."""
 
 import json
 import sqlite3
@@ -9,6 +9,8 @@ from operator import itemgetter
 from typing import Any
 
 from empcurate.errors import RunStopped
+
+_NO_PARENT = ("", "0", "-1", "None", "null", "NULL")
 
 
 @contextmanager
@@ -61,3 +63,24 @@ def occurrences() -> Iterator[Callable[[str], int]]:
         database.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, n INTEGER) WITHOUT ROWID")
         add = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET n = n + 1 RETURNING n"
         yield lambda key: int(database.execute(add, (key,)).fetchall()[0][0])
+
+
+def paths(nodes: Iterable[tuple[str, str, Any]]) -> Iterator[tuple[list[Any], bool]]:
+    """From each node's id, parent and value, the values from the root down to each leaf.
+
+    With each path comes whether it reaches a root, which has no parent.
+    """
+    with _database() as database:
+        database.execute("CREATE TABLE nodes (id TEXT UNIQUE, parent TEXT, value TEXT)")
+        rows = ((key, parent, json.dumps(value)) for key, parent, value in nodes)
+        database.executemany("INSERT OR IGNORE INTO nodes VALUES (?, ?, ?)", rows)
+        database.execute("CREATE INDEX by_parent ON nodes (parent)")
+        leaves = (
+            "SELECT id FROM nodes WHERE id NOT IN (SELECT parent FROM nodes WHERE parent != id)"
+        )
+        find = "SELECT parent, value FROM nodes WHERE id = ?"
+        for (key,) in database.execute(f"{leaves} ORDER BY rowid"):
+            path: dict[str, Any] = {}
+            while key not in path and (node := database.execute(find, (key,)).fetchone()):
+                path[key], key = json.loads(node[1]), node[0]
+            yield list(path.values())[::-1], key in _NO_PARENT

@@ -3,16 +3,42 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
-from empcurate.settings import Data, LimitOptions, Tag, option, settings
+from pydantic import AfterValidator
 
-DialogueFormat = Literal["empathetic_dialogues", "esconv", "sharegpt", "messages", "table", "pairs"]
-Dialogues = Annotated[Data, option("Dialogues: a file, a folder, hf://… or sample:dialogues.")]
+from empcurate.settings import (
+    Data,
+    FileOptions,
+    LimitOptions,
+    Tag,
+    one_or_several,
+    option,
+    settings,
+)
+
+DialogueFormat = Literal[
+    "empathetic_dialogues",
+    "esconv",
+    "sharegpt",
+    "messages",
+    "table",
+    "pairs",
+    "alpaca",
+    "preference",
+    "transcript",
+    "whatsapp",
+    "tree",
+]
+Dialogues = Annotated[
+    Data,
+    option("Dialogues: what `prepare` wrote, a file, a folder, hf://… or sample:dialogues."),
+    Tag.FOLDER,
+]
 DEFAULT_MAX_HISTORY = 4000
 MaxHistory = Annotated[int, option("Older turns are dropped past this many characters.", "N", ge=1)]
 
 
 @settings
-class DialogueOptions:
+class DialogueOptions(FileOptions):
     """How to read dialogues. Whatever is left unset is recognised from the content."""
 
     _: KW_ONLY
@@ -24,14 +50,35 @@ class DialogueOptions:
     ] = None
     role_column: Annotated[str | None, option("The column that says who speaks.", "NAME")] = None
     text_column: Annotated[str | None, option("The column that holds what is said.", "NAME")] = None
-    seeker_role: Annotated[
-        str | None,
-        option("The role of the person who seeks support; the others are supporters.", "ROLE"),
+    turn_column: Annotated[
+        str | None, option("The column of numbers or times that orders the turns.", "NAME")
     ] = None
+    seeker_column: Annotated[
+        str | None, option("With an exchange in each row, the seeker's column.", "NAME")
+    ] = None
+    supporter_column: Annotated[str | None, option("And the supporter's column.", "NAME")] = None
+    seeker_role: Annotated[
+        Annotated[tuple[str, ...] | str, AfterValidator(one_or_several)] | None,
+        option("A speaker who seeks support; the others are supporters. Repeatable.", "ROLE"),
+    ] = None
+    supporter_role: Annotated[
+        tuple[str, ...],
+        option("A supporter, or staff_* for many; the others are seekers. Repeatable.", "ROLE"),
+    ] = ()
+    ignore_role: Annotated[
+        tuple[str, ...], option("A speaker to leave out, such as a bot. Repeatable.", "ROLE")
+    ] = ()
+    strip_html: Annotated[bool, option("Turn messages in HTML into plain text.")] = False
+
+    @property
+    def names_dialogues(self) -> bool:
+        """Whether any of these is set that only a file of dialogues can use."""
+        own = DialogueOptions.__annotations__.keys() - {"_", "text_column", "strip_html"}
+        return any(getattr(self, name) for name in own)
 
 
 @settings
-class ArticleOptions:
+class ArticleOptions(FileOptions):
     """How to read articles, and which of them to keep."""
 
     _: KW_ONLY
@@ -47,6 +94,10 @@ class ArticleOptions:
         option("Keep only articles with this in the title. Repeatable.", "WORD"),
         Tag.PUBLIC,
     ] = ()
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.category or self.title_word)
 
 
 @settings

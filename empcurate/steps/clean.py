@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,12 @@ from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.errors import InputError
 from empcurate.inference.weights import Weights
 from empcurate.progress import progress_bar
+from empcurate.sources.kinds import kind_of
+from empcurate.sources.layouts import prepared
+from empcurate.sources.layouts.dialogues import read_dialogues
+from empcurate.sources.locations import locate
+from empcurate.sources.records import Broken
+from empcurate.sources.settings import DialogueOptions
 from empcurate.steps.commands import CleanSettings
 from empcurate.steps.inputs import refuse_in_place
 from empcurate.store.chunks import Chunks
@@ -52,9 +59,8 @@ def clean(settings: CleanSettings) -> Result:
             for name in names:
                 step.copy_from(folder, name)
                 table, schema = declared(name), folder.schema(name) or pa.schema([])
-                if not table.reply or (
-                    schema.names and not (table.added or table.reply in schema.names)
-                ):
+                has_reply = table.reply and (table.reply in schema.names or not schema.names)
+                if not (table.turns or has_reply):
                     raise InputError(f"Table '{name}' has no text to train on; name another.")
                 rows = ((s, row) for s, batch in folder.batches(name) for row in batch.to_pylist())
                 cleaner.clean(table, rows, schema)
@@ -63,10 +69,32 @@ def clean(settings: CleanSettings) -> Result:
                     step.copy_from(folder, name)
                     rows = (("test", row) for row in folder.rows(name, "test"))
                     cleaner.copy_test_rows(declared(name), rows, folder.schema(name))
+        elif _holds_dialogues(settings):
+            table = declared(prepared.TABLE)
+            cleaner.clean(table, _dialogue_rows(step, settings), table.schema)
         else:
-            schema, texts = statement_table(step, settings.dataset, settings.text_column)
+            how = settings.text_column, settings.encoding
+            schema, texts = statement_table(step, settings.dataset, *how)
             cleaner.clean(declared("statements"), (("train", row) for row in texts), schema)
         return step.finish({"masked": dict(sorted(cleaner.masked.items()))})
+
+
+def _holds_dialogues(settings: CleanSettings) -> bool:
+    """With --text-column, that column is the texts, whatever the rest is."""
+    with suppress(InputError):
+        files = locate(settings.dataset, settings.encoding)
+        return not settings.text_column and kind_of(files, DialogueOptions()) == "dialogues"
+    return False
+
+
+def _dialogue_rows(step: Step, settings: CleanSettings) -> Rows:
+    source = read_dialogues(settings.dataset, DialogueOptions(encoding=settings.encoding))
+    source.credit(step, "dialogues")
+    for each in source:
+        if isinstance(each, Broken):
+            step.reject(each.as_reject())
+        else:
+            yield "train", prepared.as_row(each)
 
 
 class _Cleaner:

@@ -13,6 +13,7 @@ from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
 from empcurate.settings import (
     Data,
     EngineOptions,
+    FileOptions,
     LimitOptions,
     Location,
     Out,
@@ -29,7 +30,7 @@ _FUNCTION = "MODULE:NAME"
 
 
 @settings
-class TableOptions(LimitOptions, OutputOptions):
+class TableOptions(FileOptions, LimitOptions, OutputOptions):
     """For commands that go through the rows of one table."""
 
     dataset: Annotated[Data, option("A dataset folder, or any file of rows."), Tag.FOLDER]
@@ -85,7 +86,7 @@ def _listed(value: object) -> object:
 
 
 @settings
-class MergeSettings(OutputOptions):
+class MergeSettings(FileOptions, OutputOptions):
     """Join datasets, by weight if you wish, with no test row in training."""
 
     datasets: Annotated[
@@ -111,7 +112,7 @@ class MergeSettings(OutputOptions):
 
 
 @settings
-class CleanSettings(ToxicityOptions, EngineOptions, OutputOptions):
+class CleanSettings(ToxicityOptions, EngineOptions, FileOptions, OutputOptions):
     """Copy a dataset without near-duplicates, test-set overlap and personal data."""
 
     dataset: Annotated[Data, option("A dataset folder, or any table or file of texts."), Tag.FOLDER]

@@ -17,6 +17,7 @@ from empcurate.sources.layouts.dialogues import presumed_license
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken, Source
 from empcurate.sources.scratch import occurrences
+from empcurate.sources.splits import files_for_testing
 from empcurate.steps.columns import ColumnTypes
 from empcurate.store.ids import digest
 from empcurate.tables import Row
@@ -26,15 +27,14 @@ _BATCH = 1000
 # A longer number, or one with a leading zero, is more likely a phone number or a code.
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d+)?([eE]-\d+)?")
 _WORDS = {"true": True, "false": False, "": None}
-_TEST_FILE = re.compile(r"(?<![a-z])(test|valid|validation|dev)(?![a-z])", re.IGNORECASE)
 
 
 class FileRows:
     """Making it reads the input once, to find the types."""
 
-    def __init__(self, location: str) -> None:
-        files = locate(location)
-        self.source = combine(files, partial(_read_file, has_splits=len(files) > 1))
+    def __init__(self, location: str, encoding: str | None) -> None:
+        files = locate(location, encoding)
+        self.source = combine(files, partial(_read_file, tests=files_for_testing(files)))
         self.total, self.broken = 0, 0
         types = ColumnTypes()
         types.add_type("id", pa.string())
@@ -63,8 +63,8 @@ class FileRows:
                     yield split, row
 
 
-def _read_file(file: File, has_splits: bool) -> Source[Record]:
-    split = "test" if has_splits and _TEST_FILE.search(file.name) else "train"
+def _read_file(file: File, tests: set[str]) -> Source[Record]:
+    split = "test" if file.name in tests else "train"
     table = read_lines(file) if is_prose(file, lambda names: len(names) > 1) else read_table(file)
 
     def read() -> Iterator[Record | Broken]:

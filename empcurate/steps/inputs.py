@@ -29,8 +29,8 @@ def refuse_in_place(out: str, *inputs: str) -> None:
 class TableInput:
     """A table of a dataset folder, or a file's rows."""
 
-    def __init__(self, location: str, name: str | None) -> None:
-        self.origin = Folder(location) if is_dataset(location) else FileRows(location)
+    def __init__(self, location: str, name: str | None, encoding: str | None) -> None:
+        self.origin = Folder(location) if is_dataset(location) else FileRows(location, encoding)
         if isinstance(self.origin, FileRows):
             if name not in (None, "rows"):
                 raise InputError(f"{location} is not a dataset folder; leave --table out.")
@@ -73,7 +73,7 @@ class TableInput:
         if isinstance(self.origin, Folder):
             step.copy_from(self.origin, self.name)
             return
-        step.record.inputs.append(self.origin.source.as_input("rows"))
+        self.origin.source.credit(step, "rows")
         for record in self.origin.source if self.origin.broken else ():
             if isinstance(record, Broken):
                 step.reject(record.as_reject())
@@ -95,7 +95,7 @@ def _only_table(folder: Folder) -> str:
 
 def open_input(settings: TableOptions) -> TableInput:
     refuse_in_place(settings.out, settings.dataset)
-    return TableInput(settings.dataset, settings.table).narrow(settings)
+    return TableInput(settings.dataset, settings.table, settings.encoding).narrow(settings)
 
 
 @contextmanager

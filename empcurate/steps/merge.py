@@ -44,7 +44,7 @@ def merge(settings: MergeSettings) -> Result:
     tables, origins = _tables(settings), _origins(settings.datasets)
     with open_step("merge", settings.out, settings) as step:
         step.claim(*tables)
-        _note_test_rows(step.db, settings.datasets)
+        _note_test_rows(step.db, settings)
         counts = {}
         for name, parts in tables.items():
             _judge(step.db, parts, settings)
@@ -67,7 +67,7 @@ def _tables(settings: MergeSettings) -> dict[str, Parts]:
         usual = dict.fromkeys([*used_to("train", names), *used_to("evaluate", names)])
         for name in settings.table or usual or names:
             if settings.table or not is_dataset(location) or Folder(location).count(name):
-                tables.setdefault(name, {})[number] = TableInput(location, name)
+                tables.setdefault(name, {})[number] = TableInput(location, name, settings.encoding)
     if all(len(parts) < 2 for parts in tables.values()):
         each = "; ".join(f"{x} has {', '.join(_names(x))}" for x in settings.datasets)
         raise InputError(
@@ -99,16 +99,16 @@ def _ties(part: TableInput, rows: list[Row]) -> Iterator[list[str]]:
         yield [tie for tie in ties if tie]
 
 
-def _note_test_rows(db: ScratchDatabase, locations: Sequence[str]) -> None:
+def _note_test_rows(db: ScratchDatabase, settings: MergeSettings) -> None:
     """Make table `tested`, from every table of the inputs, whether it is merged or not."""
     db.run("CREATE TABLE tested (tie TEXT)")
-    for location in locations:
+    for location in settings.datasets:
         folder = Folder(location) if is_dataset(location) else None
         for name in _names(location):
             can_leak = declared(name).family or declared(name).use
             if folder and not (can_leak and folder.shards(name, "test")):
                 continue
-            part = TableInput(location, name)
+            part = TableInput(location, name, settings.encoding)
             for split, rows in part.batches():
                 if split == "test":
                     ties = [tie for own in _ties(part, rows) for tie in own]

@@ -35,7 +35,6 @@ NOTE = (
 
 
 def check(settings: AnnotateSettings) -> None:
-    read_dialogues(settings.dialogues, settings)
     load_strategies(settings.strategies)
     load_prompt(PROMPTS / "annotation.toml", settings.prompts)
 
@@ -47,7 +46,8 @@ def annotate(settings: AnnotateSettings) -> Result:
     examples = Examples(dialogues, settings, settings.seed, settings.holdout)
     with open_step("annotate", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim("annotations")
-        step.record.inputs, step.record.notes = [dialogues.as_input("dialogues")], [NOTE]
+        step.record.notes = [NOTE]
+        dialogues.credit(step, "dialogues")
         runner = Runner(step, settings)
         teacher = runner.model("annotator", settings.teacher)
         question = _Question(prompt, strategies)
@@ -88,7 +88,7 @@ def annotate(settings: AnnotateSettings) -> Result:
             if isinstance(row, Reject):
                 step.reject(row)
                 continue
-            table.add(ANNOTATIONS.build(row), examples.split_of(row["dialogue_id"]))
+            table.add(ANNOTATIONS.build(row), examples.splits.of(row["dialogue_id"]))
             mains[main := row["strategies"][0]] += 1
             if len(row["source_strategies"]) == 1:
                 pairs[row["source_strategies"][0], main] += 1

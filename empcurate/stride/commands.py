@@ -65,6 +65,7 @@ annotate = Command(
     AnnotateSettings,
     "annotate:annotate",
     group="Methods",
+    reads=lambda _: "dialogues",
     writes=("annotations",),
     check="annotate:check",
     summary="summary:annotate",

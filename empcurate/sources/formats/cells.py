@@ -14,6 +14,8 @@ from empcurate.errors import InputError
 from empcurate.sources.records import Broken
 from empcurate.store.ids import digest
 
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
 
 class BadRecord(Exception):
     """One record is unusable, for the reason given; the rest of its file may be fine."""
@@ -38,6 +40,10 @@ class Row:
     def text(self, column: str | None) -> str:
         """A cell as trimmed text, which is empty if there is no such cell."""
         return text_of(self.cells.get(column)) if column else ""
+
+    def peek(self, column: str | None) -> str:
+        """The same, and empty for a list or an object too."""
+        return "" if isinstance(self.cells.get(column or ""), list | dict) else self.text(column)
 
     def broken(self, cause: object) -> Broken:
         """This row as a reject."""
@@ -70,6 +76,10 @@ def text_of(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def truth_of(text: str) -> bool | None:
+    return _TRUTHS.get(text.lower())
 
 
 def pick(columns: Collection[str], usual: Iterable[str], given: str | None = None) -> str | None:

@@ -1,15 +1,17 @@
 """One input file as bytes or as text, and the limits on a record in it."""
 
+import codecs
 import gzip
 import hashlib
 import io
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
+from zipfile import BadZipFile
 
 from empcurate.errors import InputError
 
@@ -19,7 +21,12 @@ TOO_LARGE = f"the record is longer than {MAX_RECORD:,} characters"
 TOO_DEEP = f"the record is nested more than {MAX_DEPTH} levels deep"
 BLOCK = 1 << 16
 TEXT_SUFFIXES = {".txt", ".md", ".markdown"}
+DOCUMENT_SUFFIXES = {".pdf", ".docx", ".html", ".htm"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
+DATA_SUFFIXES = TEXT_SUFFIXES | DOCUMENT_SUFFIXES | TABLE_SUFFIXES
+# Those that people's spreadsheets save in. A rarer one would often win on a short text.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be gb18030 big5 cp932 cp949 cp874".split()
+_ENCODINGS += [f"cp{number}" for number in range(1250, 1257)]
 
 
 def suffix_of(name: str) -> str:
@@ -33,12 +40,11 @@ class File:
 
     path: Path
     name: str
-    data: bytes | None = field(default=None, repr=False)  # of a table in memory, which has no path
+    opener: Callable[[], IO[bytes]] | None = field(default=None, repr=False)  # if not at `path`
+    given: str | None = None  # the user's encoding, for text that is not recognised as Unicode
 
-    def raw(self) -> io.BufferedReader:
-        return (
-            self.path.open("rb") if self.data is None else io.BufferedReader(io.BytesIO(self.data))
-        )
+    def raw(self) -> IO[bytes]:
+        return self.opener() if self.opener else self.path.open("rb")
 
     @property
     def suffix(self) -> str:
@@ -49,9 +55,10 @@ class File:
         """The file's bytes, unpacked if it is gzip."""
         try:
             with self.raw() as stream:
-                packed = stream.peek(2)[:2] == b"\x1f\x8b"
+                packed = stream.read(2) == b"\x1f\x8b"
+                stream.seek(0)
                 yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream)) if packed else stream
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error, BadZipFile, NotImplementedError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(
                 f"{self.name} cannot be read ({cause}); check that it is whole and readable."
@@ -59,19 +66,26 @@ class File:
 
     @cached_property
     def encoding(self) -> str:
-        from charset_normalizer import from_bytes
+        import chardet
 
         with self.open() as stream:
             sample = _sample(stream)
-        matches = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-        # Windows-1252 fits almost any bytes, and can outrank UTF-8 on a short text with a symbol.
-        match = min(matches, key=lambda found: found.encoding == "cp1252", default=None)
-        if match is None or str(match).count("\0", 0, 200) > 2:
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)
+        name = (
+            found["encoding"] if is_unicode(found["encoding"]) else self.given or found["encoding"]
+        )
+        if name is None:
             raise InputError(
-                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or xlsx; "
-                "save it as one of those."
+                f"{self.name} is not text, nor Parquet, xlsx, PDF or Word; save it as one of "
+                "those, or name its encoding with --encoding."
             )
-        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+    @property
+    def guessed_encoding(self) -> str | None:
+        """The one that was taken for a text which is not Unicode, if the user named none."""
+        taken: str | None = vars(self).get("encoding")
+        return None if self.given or is_unicode(taken) else taken
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -93,15 +107,16 @@ class File:
                     line = stream.readline(BLOCK)
 
 
+def is_unicode(encoding: str | None) -> bool:
+    return (encoding or "").lower().startswith("utf")
+
+
 def _sample(stream: IO[bytes]) -> bytes:
-    """The first block that is not plain ASCII, ending on a whole character."""
-    first = block = stream.read(BLOCK)
+    """The text from the first block that is not plain ASCII, in whole lines."""
+    block = first = stream.read(BLOCK) + stream.readline(BLOCK)
     while block and block.isascii():
-        block = stream.read(BLOCK)
-    sample = bytearray(block)
-    while not sample[-2:].isascii() and (more := stream.read(2)):
-        sample += more
-    return bytes(sample) or first
+        block = stream.read(BLOCK) + stream.readline(BLOCK)
+    return block + stream.read(2 * BLOCK) if block else first
 
 
 def checksum(files: Sequence[File]) -> str:
@@ -109,5 +124,6 @@ def checksum(files: Sequence[File]) -> str:
     hashes = []
     for file in files:
         with file.raw() as stream:
-            hashes.append((file.name, hashlib.file_digest(stream, "sha256").hexdigest()))
+            sha256 = hashlib.file_digest(cast("io.BufferedReader", stream), "sha256")
+            hashes.append((file.name, sha256.hexdigest()))
     return hashes[0][1] if len(hashes) == 1 else hashlib.sha256(repr(hashes).encode()).hexdigest()

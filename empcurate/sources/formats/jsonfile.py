@@ -11,6 +11,7 @@ from empcurate.sources.formats.cells import BadRecord, Row, named
 from empcurate.sources.formats.files import BLOCK, MAX_DEPTH, MAX_RECORD, TOO_DEEP, TOO_LARGE, File
 
 _WRAPPERS = {"data", "rows", "records", "dialogues", "dialogs", "articles", "statements"}
+_WRAPPERS |= {"tickets", "chats", "sessions", "transcripts", "results", "train"}
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 

@@ -1,5 +1,6 @@
 """Any supported file as a stream of rows, with line numbers and normalised column names."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -8,11 +9,22 @@ from functools import cached_property, partial
 from itertools import islice
 
 from empcurate.errors import InputError
-from empcurate.sources.formats import grids, jsonfile
+from empcurate.sources.formats import grids, jsonfile, transcripts
 from empcurate.sources.formats.cells import Row, named, normal_name, text_of
-from empcurate.sources.formats.files import BLOCK, TABLE_SUFFIXES, TEXT_SUFFIXES, TOO_LARGE, File
+from empcurate.sources.formats.documents import read_document
+from empcurate.sources.formats.files import (
+    BLOCK,
+    DOCUMENT_SUFFIXES,
+    TABLE_SUFFIXES,
+    TEXT_SUFFIXES,
+    TOO_LARGE,
+    File,
+)
 from empcurate.sources.formats.grids import Line
+from empcurate.sources.formats.times import number_of
 from empcurate.sources.records import Broken
+
+log = logging.getLogger(__name__)
 
 IsHeader = Callable[[Collection[str]], object]
 Grid = Callable[[], Iterator[Line]]
@@ -29,7 +41,7 @@ class Table:
     file: File
     rows: Callable[[], Iterator[Row]]
     header: tuple[str, ...] = ()
-    layout: str | None = None  # the plugin that its rows come through
+    layout: str | None = None  # of a transcript, or the plugin that its rows come through
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -54,6 +66,8 @@ def read_table(file: File, is_header: IsHeader | None = None) -> Table:
     it, or if it accepts no line, the table's shape settles them.
     """
     kind = _container(file)
+    if kind == "document":
+        raise InputError(f"{file.name} is a document, where a table is expected; save it as CSV.")
     if kind == "parquet":
         return Table(file, partial(_parquet_rows, file))
     if kind == "json":
@@ -68,20 +82,24 @@ def read_table(file: File, is_header: IsHeader | None = None) -> Table:
         if file.suffix == ".tsv":
             choices = {"\t": choices["\t"]} | choices
     choice, line = _find_header(file, choices, is_header)
-    names = _names(line.cells)
+    has_header = not _is_data(line) or len(line.cells) == 1
+    names = _names(line.cells if has_header else [""] * len(line.cells))
     separator = None if kind == "xlsx" else choice
     grid = choices[choice]
     if separator and len(names) == 1:
         grid = partial(grids.delimited, file, separator, trim=False)
-    rows = partial(_grid_rows, file, grid, line.number, names, separator)
+    rows = partial(_grid_rows, file, grid, line.number - (not has_header), names, separator)
+    if not has_header:
+        log.warning("%s seems to have no header, so its columns are column_1 and so on.", file.name)
     return Table(file, rows, names)
 
 
 def read_lines(file: File) -> Table:
     """A text file as a table with the one column `text`, and a row for each line that has any."""
+    lines = _lines_of(file)
 
     def rows() -> Iterator[Row]:
-        for number, line in file.lines():
+        for number, line in lines():
             if line is None:
                 yield Row(file.name, number, {}, TOO_LARGE)
             elif text := text_of(line):
@@ -90,17 +108,47 @@ def read_lines(file: File) -> Table:
     return Table(file, rows)
 
 
+def read_transcript(file: File, is_speaker: Callable[[str], bool]) -> Table | None:
+    """A row for each utterance, if the file is a WhatsApp export or has speakers' tags."""
+    if file.suffix in TABLE_SUFFIXES - {".csv"} or _container(file) not in ("text", "document"):
+        return None
+    lines = _lines_of(file)
+    if transcripts.is_whatsapp(lines):
+        layout, said = "whatsapp", partial(transcripts.whatsapp, lines)
+    elif file.suffix != ".csv" and (speakers := transcripts.speakers_in(lines, is_speaker)):
+        layout, said = "transcript", partial(transcripts.tagged, lines, speakers)
+    else:
+        return None
+
+    def rows() -> Iterator[Row]:
+        for line, part, speaker, text in said():
+            key = file.name + f"#{part}" * (part > 1)
+            yield Row(file.name, line, {"dialogue_id": key, "speaker": speaker, "text": text})
+
+    return Table(file, rows, layout=layout)
+
+
+def _lines_of(file: File) -> transcripts.Lines:
+    if file.suffix not in DOCUMENT_SUFFIXES:
+        return file.lines
+    text = read_document(file).text
+    return lambda: enumerate(text.split("\n"), 1)
+
+
 def is_prose(file: File, is_header: IsHeader) -> bool:
     """Whether a file is running text. A `.txt` is not if it holds JSON or a spreadsheet's tabs."""
     if file.suffix in TABLE_SUFFIXES or _container(file) != "text":
-        return False
+        return file.suffix in DOCUMENT_SUFFIXES
     lines = [line for _, line in islice(file.lines(), _HEADER_ROWS) if line]
     separators = "\t" if file.suffix in TEXT_SUFFIXES else grids.SEPARATORS
-    return not any(is_header(_names(x.split(s))) for x in lines for s in separators if s in x)
+    split = (Line(0, x.split(s)) for x in lines for s in separators if s in x)
+    return not any(is_header(_names(x.cells)) for x in split if not _is_data(x))
 
 
 def _container(file: File) -> str:
-    """`parquet`, `xlsx`, `json` or `text`, from the first bytes."""
+    """`document` by its name, or `parquet`, `xlsx`, `json` or `text` by its first bytes."""
+    if file.suffix in DOCUMENT_SUFFIXES:
+        return "document"
     with file.open() as stream:
         magic = stream.read(4)
     if magic in (b"PAR1", b"PK\x03\x04"):
@@ -124,7 +172,7 @@ def _find_header(
         widest = max(map(_filled_cells, lines[:10]), default=0)
         is_split = 2 * sum(len(line.cells) > 1 for line in lines) > len(lines)
         for line in lines:
-            expected = bool(is_header and is_header(_names(line.cells)))
+            expected = bool(is_header and not _is_data(line) and is_header(_names(line.cells)))
             # A title fills a cell or two; a header fills about as many as the rows below it.
             spans = is_split and _filled_cells(line) > max(1, widest / 2)
             regular = widths[len(line.cells)] if spans and not expected else 0
@@ -143,6 +191,16 @@ def _first_lines(grid: Grid) -> list[Line]:
         if not lines:
             raise
     return [line for line in lines if not line.fault]
+
+
+def _is_data(line: Line) -> bool:
+    """A header has no sentence and no number, though it may have a survey's questions, or years."""
+    for cell in map(str.strip, line.cells):
+        is_sentence = cell.count(" ") > 2 and cell.endswith((".", "!")) and "?" not in cell
+        is_number = number_of(cell) is not None and not re.fullmatch(r"(19|20)\d\d", cell)
+        if is_sentence or is_number or cell.endswith(("。", "！")) or len(cell) > 300:
+            return True
+    return False
 
 
 def _filled_cells(line: Line) -> int:

@@ -1,7 +1,7 @@
-"""Articles, from wikiHow's tables, any table of titles and texts, or text and Markdown files."""
+"""Articles, from wikiHow's tables, any table of titles and texts, or a document each."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -9,17 +9,22 @@ from pathlib import PurePosixPath
 from empcurate.errors import InputError
 from empcurate.sources.combine import combine, require_one
 from empcurate.sources.formats.cells import BadRecord, Row, listing, normal_name, pick, text_of
-from empcurate.sources.formats.files import MAX_RECORD, TOO_LARGE, File
+from empcurate.sources.formats.documents import read_document
+from empcurate.sources.formats.files import File
 from empcurate.sources.formats.tables import Table, is_prose, read_table
+from empcurate.sources.layouts.dialogues import refuse_dialogues
 from empcurate.sources.layouts.plugins import through_plugin
+from empcurate.sources.layouts.utterances import role_column
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Article, Broken, Source
 from empcurate.sources.scratch import grouped
-from empcurate.sources.settings import ArticleOptions
+from empcurate.sources.settings import ArticleOptions, DialogueOptions
 from empcurate.store.folder import Folder, is_dataset
 
-_TITLES = ("title", "article_title", "heading", "question_title")
+_TITLES = ("title", "article_title", "heading", "question_title", "page_title", "document_title")
 _TEXTS = ("text", "article", "body", "content", "result", "steps", "answer_text")
+_PARAGRAPHS = ("paragraph", "paragraph_text", "passage", "section_text", "chunk", "article_text")
+_SECTIONS = ("heading", "subheading", "section", "section_title", "section_heading", "subtitle")
 _CATEGORIES = ("category", "categories", "topic")
 _WIKIHOW = "cc-by-nc-sa-3.0"
 
@@ -33,8 +38,8 @@ def read_articles(location: str, options: ArticleOptions) -> Source[Article]:
     """Open articles, or raise InputError. Those that the options leave out are not yielded."""
     if is_dataset(location):
         return _from_dataset(Folder(location))
-    source = combine(locate(location), partial(_read_file, options=options))
-    if not (options.category or options.title_word):
+    source = combine(locate(location, options.encoding), partial(_read_file, options=options))
+    if not options.narrows:
         return source
     narrowed = replace(source, read=partial(_narrowed, source, options))
     if not any(isinstance(record, Article) for record in narrowed):
@@ -56,22 +61,22 @@ def _from_dataset(folder: Folder) -> Source[Article]:
     def read() -> Iterator[Article]:
         return (Article(row["title"], row["text"]) for row in folder.rows("articles"))
 
-    return Source("empcurate", None, files, read)
+    return Source("empcurate", None, files, read, folder=folder)
 
 
 def columns_of(names: Collection[str], options: ArticleOptions) -> tuple[str, str] | None:
     """The title's and the text's column, if a table has both."""
     title = pick(names, _TITLES, options.title_column)
-    text = pick(names, _TEXTS, options.article_column)
+    text = pick(names, (*_TEXTS, *_PARAGRAPHS), options.article_column)
     return (title, text) if title and text else None
 
 
 def _read_file(file: File, options: ArticleOptions) -> Source[Article]:
     is_header = partial(columns_of, options=options)
     if is_prose(file, is_header):
-        source = Source("text", None, (file,), partial(_document, file))
-        require_one(source, file, "articles")
-        return source
+        refuse_dialogues(file, "articles", tables_too=False)
+        article = _document(file)
+        return Source("text", None, (file,), lambda: iter([article]))
     table = through_plugin(read_table(file, is_header))
     if not table.header:
         require_one(table, file, "articles")
@@ -82,11 +87,19 @@ def _read_file(file: File, options: ArticleOptions) -> Source[Article]:
             f"{options.article_column or 'text'}, but has {listing(table.columns)}; "
             "name yours with --title-column and --article-column."
         )
+    if (
+        not (options.title_column or options.article_column)
+        and role_column(table, DialogueOptions())[1]
+    ):
+        refuse_dialogues(file, "articles", tables_too=True)
     is_wikihow = "headline" in table.columns and columns == ("title", "text")
     read = partial(_rows, table, columns, is_wikihow)
     require_one(read(), file, "articles")
     if is_wikihow and pick(table.columns, ("section_label", "sectionlabel", "overview")):
         return Source("wikihow_steps", _WIKIHOW, (file,), partial(_steps, table))
+    section = pick([name for name in table.columns if name not in columns], _SECTIONS)
+    if columns[1] in _PARAGRAPHS[:-1] or section:
+        return Source("paragraphs", None, (file,), partial(_paragraphs, table, columns, section))
     if is_wikihow or columns == ("title", "result"):
         return Source("wikihow", _WIKIHOW, (file,), read)
     return Source(table.layout or "table", None, (file,), read)
@@ -104,25 +117,41 @@ def _rows(table: Table, columns: tuple[str, str], is_wikihow: bool) -> Iterator[
 
 
 def _steps(table: Table) -> Iterator[Article | Broken]:
-    """wikiHow's table with a row for each step, gathered into an article for each title."""
+    """wikiHow's table with a row for each step."""
+    for each in _gathered(table, ("title", "text"), lambda row: row.text("overview"), True):
+        yield replace(each, title=_without_part(each.title)) if isinstance(each, Article) else each
+
+
+def _paragraphs(
+    table: Table, columns: tuple[str, str], section: str | None
+) -> Iterator[Article | Broken]:
+    return _gathered(table, columns, lambda row: row.text(section), False)
+
+
+def _gathered(
+    table: Table, columns: tuple[str, str], lead: Callable[[Row], str], is_wikihow: bool
+) -> Iterator[Article | Broken]:
+    """An article for each title. A `lead`, such as a heading, stands once before its rows."""
     category = pick(table.columns, _CATEGORIES)
 
-    def steps() -> Iterator[tuple[str, tuple[str | None, ...]]]:
+    def parts() -> Iterator[tuple[str, tuple[str | None, ...]]]:
         for row in table.rows():
             try:
-                step = _article(row, ("title", "text"), category, is_wikihow=True)
-                yield step.title, (row.text("overview"), step.text, step.category)
+                part = _article(row, columns, category, is_wikihow)
+                yield part.title, (lead(row), part.text, part.category)
             except BadRecord as fault:
                 broken = row.broken(fault)
                 yield "", (broken.id, broken.reason, broken.detail)
 
-    for title, group in grouped(steps()):
+    for title, group in grouped(parts()):
         if not title:
             yield from (Broken(*fields) for fields in group)
             continue
-        overview, _, topic = group[0]
-        text = "\n\n".join(filter(None, [overview, *(step[1] for step in group)]))
-        yield Article(_without_part(title), text, topic)
+        texts, latest = [], ""
+        for heading, text, _ in group:
+            texts += [heading, text] if heading and heading != latest else [text]
+            latest = heading or latest
+        yield Article(title, "\n\n".join(texts), group[0][2])
 
 
 def _article(row: Row, columns: tuple[str, str], category: str | None, is_wikihow: bool) -> Article:
@@ -147,17 +176,12 @@ def _without_part(title: str) -> str:
     return title[:-1] if has_part else title
 
 
-def _document(file: File) -> Iterator[Article | Broken]:
+def _document(file: File) -> Article:
     """A file as one article: titled by its front matter, heading or name, in its folder's topic."""
-    with file.text() as stream:
-        text = stream.read(MAX_RECORD + 1)
-    record = Row(file.name, 1, {"file": file.name})
-    if len(text) > MAX_RECORD:
-        yield record.broken(TOO_LARGE)
-        return
-    text = text_of(text)
+    title, text = read_document(file)
     path = PurePosixPath(file.name.removesuffix(".gz"))
-    fields = {"title": re.sub(r"[-_]+", " ", path.stem), "category": "/".join(path.parts[:-1])}
+    title = title or re.sub(r"[-_]+", " ", path.stem)
+    fields = {"title": title, "category": "/".join(path.parts[:-1])}
     stated = {}
     if front := _FRONT_MATTER.match(text):
         pairs = re.findall(r"(?m)^(\w+): *(\S.*)", front[1])
@@ -167,8 +191,9 @@ def _document(file: File) -> Iterator[Article | Broken]:
         fields["title"] = (heading[1] or heading[2]).strip()
         text = text[heading.end() :].lstrip()
     fields |= stated
-    article = Article(fields["title"], text, fields["category"] or None)
-    yield article if text else record.broken("the article has no text")
+    if not text:
+        raise InputError(f"{file.name} has no text; give an article that has some.")
+    return Article(fields["title"], text, fields["category"] or None)
 
 
 def _narrowed(source: Source[Article], options: ArticleOptions) -> Iterator[Article | Broken]:

@@ -1,41 +1,45 @@
 """Dialogues, from any layout that is recognised, and the examples in them."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
 from empcurate.errors import InputError
 from empcurate.sources.combine import combine, require_one
-from empcurate.sources.formats.cells import BadRecord, Row, listing, normal_name, pick
+from empcurate.sources.formats.cells import BadRecord, Row
 from empcurate.sources.formats.files import File
-from empcurate.sources.formats.tables import Table, read_table
-from empcurate.sources.layouts import empathetic, flat, nested
+from empcurate.sources.formats.tables import Table, is_prose, read_table, read_transcript
+from empcurate.sources.layouts import columns, empathetic, exchanges, prepared, trees, utterances
+from empcurate.sources.layouts.hints import columns_needed, roles_needed
 from empcurate.sources.layouts.plugins import through_plugin
-from empcurate.sources.layouts.turns import UNKNOWN_ROLE
+from empcurate.sources.layouts.speakers import UNKNOWN_ROLE, Speakers
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken, Dialogue, Example, Source
 from empcurate.sources.scratch import first_seen
-from empcurate.sources.settings import DialogueFormat, DialogueOptions
-
-Reader = Callable[[Iterable[Row]], Iterator[Dialogue | Broken]]
+from empcurate.sources.settings import DialogueOptions
+from empcurate.store.folder import Folder, is_dataset
 
 _LICENSES = {"empathetic_dialogues": "cc-by-nc-4.0", "esconv": "cc-by-nc-4.0"}
-_EXPECTED: dict[DialogueFormat | None, str] = {
-    None: "a list of messages in each record, or the columns dialogue_id, role and text",
-    "empathetic_dialogues": "the columns conv_id, utterance_idx and utterance",
-    "esconv": "a dialog list in each record",
-    "sharegpt": "a conversations list in each record",
-    "messages": "a messages list in each record",
-    "table": "the columns dialogue_id, role and text",
-    "pairs": "the columns seeker and supporter, or prompt and response",
-}
+_HTML = re.compile(r"</(p|div|span|a|b|li)>|<br ?/?>|&(amp|nbsp|#\d+);", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    read: Callable[[Iterable[Row]], Iterator[Dialogue | Broken]]
+    is_sure: bool = True  # False if only the columns' names speak for it
+    role: str | None = None  # the column of speakers
 
 
 def read_dialogues(location: str, options: DialogueOptions) -> Source[Dialogue]:
     """Open dialogues, or raise InputError. A broken or repeated one comes as a Broken."""
-    source = dialogues_with_repeats(locate(location), options)
+    if is_dataset(location):
+        source = prepared.read_folder(Folder(location))
+    else:
+        source = dialogues_with_repeats(locate(location, options.encoding), options)
     return replace(source, read=partial(_without_repeats, source))
 
 
@@ -50,8 +54,7 @@ def examples(
         if isinstance(record, Broken):
             yield record
         elif not record.reply_numbers():
-            detail = f"{record.origin}: no supporter turn follows a seeker turn"
-            yield Broken(record.id, "no_example", detail)
+            yield record.without_example()
         else:
             for example in record.examples():
                 yield example
@@ -67,91 +70,142 @@ def dialogues_with_repeats(files: tuple[File, ...], options: DialogueOptions) ->
 
 def is_header(names: Collection[str], options: DialogueOptions) -> bool:
     """Whether a table with these columns may hold dialogues."""
-    return bool(
-        pick(names, nested.LISTS)
-        or empathetic.has_columns(names)
-        or flat.pair_columns(names)
-        or (
-            pick(names, flat.ROLES, options.role_column)
-            and pick(names, flat.TEXTS, options.text_column)
-        )
+    role = columns.ROLE.one_in(names, options.role_column) or columns.ROLE.all_in(names)
+    text = columns.TEXT.one_in(names, options.text_column)
+    return bool((role and text) or empathetic.has_columns(names)) or exchanges.has_parts(
+        names, options
     )
 
 
-def layout_of(table: Table, options: DialogueOptions) -> tuple[DialogueFormat, Reader] | None:
-    """The table's layout and its reader: the first that fits, or the one that was asked for."""
-    asked = options.format
-    names = table.columns
-    found = next(filter(None, map(nested.recognise, table.sample)), None)
-    if found and asked not in ("table", "pairs"):
-        return asked or found, partial(_each, partial(nested.read, options=options))
+def open_table(file: File, options: DialogueOptions) -> Table | None:
+    """A file's records. None for running text that is no transcript."""
+    header = partial(is_header, options=options)
+    if transcript := read_transcript(file, Speakers(options).knows):
+        return transcript
+    return None if is_prose(file, header) else through_plugin(read_table(file, header))
+
+
+def layout_of(table: Table, options: DialogueOptions) -> Layout | None:
+    """The first layout that fits, or the one that was asked for."""
+    asked, names = options.format, table.columns
+    records = exchanges.RecordReader(options, table.sample)
+    each_record = partial(_each, records.read)
+    role, has_known_speakers = utterances.role_column(table, options)
+    text = columns.TEXT.one_in(names, options.text_column)
+    if asked in (None, "tree") and (nodes := trees.nodes_of(table, role, text)):
+        return Layout("tree", partial(trees.read_trees, nodes=nodes, speakers=Speakers(options)))
+    has_utterances = role and text and has_known_speakers
+    found = next(filter(None, map(records.layout, table.sample)), None)
+    if found and asked not in ("table", "pairs") and not (has_utterances and table.header):
+        return Layout(asked or found, each_record)
     is_named = options.role_column or options.text_column or options.id_column
     if empathetic.has_columns(names) and (
         asked == "empathetic_dialogues" or not (asked or is_named)
     ):
-        return "empathetic_dialogues", lambda rows: flat.read_utterances(
-            empathetic.plain_rows(rows), empathetic.COLUMNS, None
-        )
-    if (columns := flat.utterance_columns(names, options)) and asked in (None, "table"):
-        return "table", lambda rows: flat.read_utterances(rows, columns, options.seeker_role)
-    if pair := flat.pair_columns(names):
-        found = "empathetic_dialogues" if pair[0] == "empathetic_dialogues" else "pairs"
-        if asked in (None, "pairs", found):
-            return found, partial(_each, lambda row: flat.read_pair(row, pair, options.id_column))
-    return None
+        return Layout("empathetic_dialogues", empathetic.read_original)
+    flat = next(filter(None, (records.layout(row, flat=True) for row in table.sample)), None)
+    wants_pairs = options.seeker_column or options.supporter_column
+    if role and text and asked in (None, "table", table.layout) and not wants_pairs:
+        own = utterances.columns_of(table, options, role, text)
+        is_ambiguous = not own.id and (options.id_column or utterances.may_hold_several(table, own))
+        is_preferred = has_known_speakers and (own.id or flat in (None, "transcript"))
+        if not is_ambiguous and (is_preferred or not flat):
+            speakers = Speakers(options, (row.peek(role) for row in table.sample))
+            reader = utterances.UtteranceReader(own, speakers)
+            return Layout("table", reader, has_known_speakers, role)
+    if not flat or asked not in (None, "pairs", flat):
+        return None
+    if flat == "empathetic_dialogues":
+        return Layout(flat, partial(empathetic.read_kaggle, read=each_record))
+    pair = columns.pair_columns(names, options.seeker_column, options.supporter_column)
+    if flat == "pairs" and pair and _goes_on(table, options, pair[0]):
+        own = replace(utterances.columns_of(table, options, None, pair[0]), reply=pair[1])
+        return Layout(flat, utterances.UtteranceReader(own, Speakers(options)))
+    return Layout(flat, each_record, flat != "pairs" or bool(wants_pairs) or pair in columns.PAIRS)
+
+
+def _goes_on(table: Table, options: DialogueOptions, seeker: str) -> bool:
+    """Whether exchanges that share a dialogue's id follow each other, and are no alternatives."""
+    key = columns.DIALOGUE.one_in(table.columns, options.id_column)
+    exchanges = {(row.peek(key), row.peek(seeker)) for row in table.sample if row.peek(key)}
+    is_whole = not {"history", "label"}.isdisjoint(table.columns)
+    return len(exchanges) > len({own_id for own_id, _ in exchanges}) and not is_whole
+
+
+def refuse_dialogues(file: File, wanted: str, tables_too: bool) -> None:
+    """Refuse a transcript, or any file of dialogues, where something else is `wanted`."""
+    table = layout = None
+    with suppress(InputError):
+        table = open_table(file, DialogueOptions())
+        layout = table and layout_of(table, DialogueOptions())
+    if table and layout and (layout.is_sure or table.layout == "whatsapp"):
+        is_transcript = layout.name == "transcript" or table.layout in ("transcript", "whatsapp")
+        if is_transcript or tables_too:
+            raise InputError(f"{file.name} holds dialogues, and not {wanted}; give another file.")
 
 
 def presumed_license(table: Table) -> str | None:
     """That of the corpus whose layout the table has."""
     with suppress(InputError):
         if layout := layout_of(table, DialogueOptions()):
-            return _LICENSES.get(layout[0])
+            return _LICENSES.get(layout.name)
     return None
 
 
 def _read_file(file: File, options: DialogueOptions) -> Source[Dialogue]:
-    table = through_plugin(read_table(file, partial(is_header, options=options)))
+    if not (table := open_table(file, options)):
+        raise InputError(
+            f"{file.name} is running text, and not a dialogue; start each turn with its speaker, "
+            "as in `Client: …`."
+        )
     if not table.header:  # without one sound record, there are no columns to go by
         require_one(table, file, "dialogues")
-    layout = layout_of(table, options)
-    if layout is None:
-        given = filter(None, (options.id_column, options.role_column, options.text_column))
-        missing = [name for name in given if normal_name(name) not in table.columns]
-        expected = f"a column named {missing[0]}" if missing else _EXPECTED[options.format]
-        raise InputError(
-            f"{file.name} should have {expected}, but its columns are {listing(table.columns)}; "
-            "name yours with --id-column, --role-column and --text-column."
-        )
-    name, reader = layout
-    source = Source(
-        table.layout or name, _LICENSES.get(name), (file,), lambda: reader(table.rows())
-    )
+    if not (layout := layout_of(table, options)):
+        require_one(table.rows(), file, "dialogues")
+        raise columns_needed(table, options)
+    name, first = table.layout or layout.name, list(layout.read(table.sample))
+    notes = [empathetic.KAGGLE_NOTE] if "empathetic_dialogues" in table.columns else []
+    said = (x.text for each in first if isinstance(each, Dialogue) for x in each.turns)
+    if not options.strip_html and any(map(_HTML.search, said)):
+        notes.append("Some messages hold HTML, which --strip-html removes.")
+    read = lambda: layout.read(table.rows())  # noqa: E731
+    source = Source(name, _LICENSES.get(name), (file,), read, tuple(notes))
     # The whole file is read here only if its first rows hold nothing usable.
-    _check(file, chain(reader(table.sample), source), options.seeker_role)
+    _check(table, layout, chain(first, source), options)
     return source
 
 
-def _check(file: File, records: Iterable[Dialogue | Broken], seeker_role: str | None) -> None:
-    """Refuse a file with no usable dialogue, or in which the named seeker never speaks."""
-    first = None
-    has_dialogue = False
+def _check(
+    table: Table, layout: Layout, records: Iterable[Dialogue | Broken], options: DialogueOptions
+) -> None:
+    """Refuse a file with no usable dialogue, or in which a side never speaks."""
+    first, speakers = None, dict[str, str | None]()
     for record in records:
         if isinstance(record, Broken):
+            if record.reason != "broken_record":
+                return
             first = first or record
-        elif seeker_role is None or any(turn.role == "seeker" for turn in record.turns):
+            continue
+        speakers |= {each.speaker: each.role for each in record.said if each.role}
+        if {"seeker", "supporter"} <= {each.role for each in record.said}:
             return
-        else:
-            has_dialogue = True
-    if has_dialogue:
-        raise InputError(
-            f"No one in {file.name} has the role {seeker_role!r}; check --seeker-role."
-        )
+    flags = {"seeker": options.seeker_role, "supporter": options.supporter_role}
+    for side, named in flags.items():
+        if named and speakers and side not in speakers.values():
+            wanted = named if isinstance(named, str) else "' or '".join(named)
+            cause = f"No one in {table.file.name} has the role '{wanted}'"
+            raise roles_needed(cause, speakers)
     if first and first.detail.endswith(UNKNOWN_ROLE):
-        raise InputError(f"{first.detail}; say which role seeks support with --seeker-role.")
-    require_one([first] if first else [], file, "dialogues")
+        raise roles_needed(first.detail, (row.peek(layout.role) for row in table.sample))
+    if len(speakers) > 1 and len({*speakers.values()}) == 1:
+        raise roles_needed(f"In {table.file.name}, everyone seems to be on one side", speakers)
+    if not speakers:
+        require_one([first] if first else [], table.file, "dialogues")
 
 
-def _each(read: Callable[[Row], Dialogue], rows: Iterable[Row]) -> Iterator[Dialogue | Broken]:
+def _each(
+    read: Callable[[Row], Dialogue | Broken], rows: Iterable[Row]
+) -> Iterator[Dialogue | Broken]:
     for row in rows:
         try:
             yield row.broken(row.fault) if row.fault else read(row)

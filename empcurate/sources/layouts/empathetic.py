@@ -5,13 +5,24 @@ Copies made with a CSV reader, the Hub's among them, hold runs of raw rows insid
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from empcurate.sources.formats.cells import BadRecord, Row, text_of
-from empcurate.sources.layouts.flat import Columns
+from empcurate.sources.layouts.order import OrderColumns
+from empcurate.sources.layouts.speakers import Speakers
+from empcurate.sources.layouts.utterances import Columns, UtteranceReader
+from empcurate.sources.records import Broken, Dialogue
+from empcurate.sources.settings import DialogueOptions
 
-COLUMNS = Columns("conv_id", "role", "utterance", order="utterance_idx", emotion="context")
+KAGGLE_NOTE = (
+    "In Kaggle's copy of EmpatheticDialogues, about half the rows have the roles reversed. Those "
+    "that follow on from the row before are left out, and the others cannot be told; use the "
+    "original files if you can."
+)
+_COLUMNS = Columns(
+    "conv_id", "role", "utterance", OrderColumns("utterance_idx", (), True), "context"
+)
 _HEADER = (
     *("conv_id", "utterance_idx", "context", "prompt"),
     *("speaker_idx", "utterance", "selfeval", "tags"),
@@ -24,7 +35,26 @@ def has_columns(names: Collection[str]) -> bool:
     return {"conv_id", "utterance_idx", "utterance"} <= set(names) and "role" not in names
 
 
-def plain_rows(rows: Iterable[Row]) -> Iterator[Row]:
+def read_original(rows: Iterable[Row]) -> Iterator[Dialogue | Broken]:
+    return UtteranceReader(_COLUMNS, Speakers(DialogueOptions()))(_plain_rows(rows))
+
+
+def read_kaggle(
+    rows: Iterable[Row], read: Callable[[Iterable[Row]], Iterator[Dialogue | Broken]]
+) -> Iterator[Dialogue | Broken]:
+    """Each utterance is the reply of one row and the prompt of the next, whoever says it."""
+    answer, is_reversed = None, False
+    for record in read(rows):
+        if isinstance(record, Dialogue):
+            is_reversed = record.turns[0].text == answer and not is_reversed
+            answer = record.turns[-1].text
+            if is_reversed:
+                detail = f"{record.origin}: the seeker says its reply"
+                record = Broken(record.id, "roles_reversed", detail)
+        yield record
+
+
+def _plain_rows(rows: Iterable[Row]) -> Iterator[Row]:
     """The same rows with a role and readable text, and with swallowed rows recovered."""
     for row in rows:
         try:

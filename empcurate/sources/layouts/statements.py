@@ -6,8 +6,9 @@ from functools import partial
 from empcurate.errors import InputError
 from empcurate.sources.combine import combine, require_one
 from empcurate.sources.formats.cells import BadRecord, Row, listing, pick
-from empcurate.sources.formats.files import File
+from empcurate.sources.formats.files import DOCUMENT_SUFFIXES, File
 from empcurate.sources.formats.tables import Table, is_prose, read_lines, read_table
+from empcurate.sources.layouts.dialogues import refuse_dialogues
 from empcurate.sources.layouts.plugins import through_plugin
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken, Source, Statement
@@ -15,9 +16,12 @@ from empcurate.sources.records import Broken, Source, Statement
 _TEXTS = ("text", "statement", "statements", "sentence", "utterance", "content")
 
 
-def read_statements(location: str, column: str | None = None) -> Source[Statement]:
+def read_statements(
+    location: str, column: str | None = None, encoding: str | None = None
+) -> Source[Statement]:
     """Open statements, or raise InputError. Blank lines and empty rows are skipped."""
-    return combine(locate(location), partial(_read_file, column=column))
+    files = locate(location, encoding)
+    return combine(files, partial(_read_file, column=column, alone=len(files) == 1))
 
 
 def column_of(names: Collection[str], given: str | None = None) -> str | None:
@@ -25,7 +29,11 @@ def column_of(names: Collection[str], given: str | None = None) -> str | None:
     return pick(names, _TEXTS, given)
 
 
-def _read_file(file: File, column: str | None) -> Source[Statement]:
+def _read_file(file: File, column: str | None, alone: bool) -> Source[Statement]:
+    if not column:
+        refuse_dialogues(file, "statements", tables_too=not alone)
+    if not alone and file.suffix in DOCUMENT_SUFFIXES:
+        raise InputError(f"{file.name} is a document, and no list of statements; name it alone.")
     is_header = partial(column_of, given=column)
     if is_prose(file, is_header):
         source = Source("text", None, (file,), partial(_cells, read_lines(file), "text"))

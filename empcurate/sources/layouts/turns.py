@@ -1,24 +1,15 @@
-"""From a source's utterances to a dialogue: who is who, strategy labels, merging."""
+"""From a source's utterances to a dialogue: their texts and labels, merged into turns."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import groupby
 
-from empcurate.sources.formats.cells import BadRecord, normal_name, text_of
-from empcurate.sources.records import Dialogue, Role, Turn
+from empcurate.sources.formats.cells import BadRecord, named, normal_name, pick, text_of
+from empcurate.sources.layouts.columns import TEXT
+from empcurate.sources.records import Dialogue, Turn, Utterance
 from empcurate.store.ids import digest
 
-_SEEKERS = "seeker help_seeker user usr human speaker client patient customer prompter"
-_SUPPORTERS = (
-    "supporter assistant sys gpt chatgpt listener helper therapist counselor counsellor agent "
-    "bot model ai"
-)
-_NEITHER = "system developer tool function function_call function_response observation ipython"
-_ROLES: dict[str, Role | None] = {
-    **dict.fromkeys(_SEEKERS.split(), "seeker"),
-    **dict.fromkeys(_SUPPORTERS.split(), "supporter"),
-    **dict.fromkeys(_NEITHER.split()),
-}
+_TEXT_PARTS = (None, "text", "input_text", "output_text")
 
 # ESConv's eight strategies, each with the other spellings found in its releases.
 _SPELLINGS = {
@@ -32,22 +23,18 @@ _SPELLINGS = {
     "Others": ["Other"],
 }
 _STRATEGIES = {normal_name(x): name for name, more in _SPELLINGS.items() for x in (name, *more)}
-UNKNOWN_ROLE = "is not a known role"
 
 
-def role_of(value: object, seeker_role: str | None) -> Role | None:
-    """The side that a speaker is on; None for system and tool messages."""
-    name = text_of(value)
-    key = normal_name(name)
-    if not key:
-        raise BadRecord("an utterance has no role")
-    if seeker_role is not None:
-        if key == normal_name(seeker_role):
-            return "seeker"
-        return None if _ROLES.get(key, "supporter") is None else "supporter"
-    if key not in _ROLES:
-        raise BadRecord(f"{name[:40]!r} {UNKNOWN_ROLE}")
-    return _ROLES[key]
+def content_of(value: object) -> str:
+    """A message's text, leaving out parts such as images, tool calls and reasoning."""
+    texts = []
+    for part in value if isinstance(value, list) else [value]:
+        if isinstance(part, dict):
+            fields = named(part)
+            is_text = fields.get("type") in _TEXT_PARTS
+            part = fields.get(pick(fields, TEXT.names) or "") if is_text else None
+        texts.append(text_of(part))
+    return "\n".join(filter(None, texts))
 
 
 def strategies_of(value: object) -> tuple[str, ...]:
@@ -56,16 +43,24 @@ def strategies_of(value: object) -> tuple[str, ...]:
     return tuple(_STRATEGIES.get(normal_name(label), label) for label in labels if label)
 
 
-def dialogue(utterances: Iterable[Turn], own_id: str, emotion: str, origin: str) -> Dialogue:
+def dialogue(
+    utterances: Sequence[Utterance],
+    own_id: str,
+    emotion: str,
+    origin: str,
+    topic: str | None = None,
+) -> Dialogue:
     """Drop empty utterances, and merge those that one side says in a row."""
-    said = [utterance for utterance in utterances if utterance.text]
+    said = [utterance for utterance in utterances if utterance.role and utterance.text]
     if not said:
         raise BadRecord("the dialogue has no text from a seeker or a supporter")
     turns = []
     for role, group in groupby(said, lambda utterance: utterance.role):
+        assert role
         run = list(group)
         labels = dict.fromkeys(label for utterance in run for label in utterance.strategies)
         turns.append(Turn(role, " ".join(utterance.text for utterance in run), tuple(labels)))
     key = digest([(turn.role, turn.text) for turn in turns])
     label = unicodedata.normalize("NFKC", emotion).lower().rstrip(".")
-    return Dialogue(own_id or key, key, tuple(turns), len(said), label or None, origin)
+    about = label or None, origin, topic or None
+    return Dialogue(own_id or key, key, tuple(turns), len(said), *about, said=tuple(utterances))

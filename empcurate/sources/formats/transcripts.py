@@ -1,0 +1,115 @@
+"""Typed transcripts and WhatsApp exports, as a record for each utterance."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
+
+Lines = Callable[[], Iterable[tuple[int, str | None]]]
+Said = tuple[int, int, str, str]  # the line's number, the conversation's, the speaker and the text
+
+_TIME = r"[\[(]?(?:\d[\d./-]{5,9},?\s)?\d?\d:\d\d(?::\d\d)?(?:\s?[APap]\.?[Mm]\.?)?[\])]?"
+_TAG = re.compile(
+    rf"""[\s#>*-]{{0,8}} (?:{_TIME}[\s-]{{0,3}} | \d{{1,4}}[.)]\s)?
+    (?: [<\[【]\|? (?P<marked>[^\W\d][\w .'’-]{{0,29}}) \|?[>\]】] \*{{0,2}} [:：]?
+      | \*{{0,2}} (?P<named>[^\W\d][\w.'’-]{{0,24}} (?:\ [\w.'’()-]{{1,24}}){{0,2}}?) \*{{0,2}}
+        (?:\s?{_TIME})? \*{{0,2}} \s? [:：] (?!//|\d\d) \*{{0,2}} )""",
+    re.VERBOSE,
+)
+_INLINE = re.compile(r"(?<=[^\n#])(?=###\s?\w{1,20}:|<\w{1,20}>:)")
+_TEMPLATE = {
+    r"<\|im_start\|>(\w+)\n?|<\|start_header_id\|>(\w+)<\|end_header_id\|>": r"\n\1\2: ",
+    r"\[INST\]": "\nuser: ",
+    r"\[/INST\]": "\nassistant: ",
+    r"(?s)<<SYS>>.{0,9999}?<</SYS>>|</?s>|<\|(im_end|eot_id|begin_of_text|endoftext)\|>": "",
+}
+_NEXT_CONVERSATION = re.compile(
+    r"\s*([-=*_]{3,}|\W{0,9}(conversation|dialog(ue)?|session|chat|transcript)\W{0,3}\d+\W*)\s*",
+    re.IGNORECASE,
+)
+_WHATSAPP = re.compile(
+    r"\u200e?\[?\d{1,4}[./-]\d\d?[./-]\d{1,4}\.?,?\s(?:\D\D\s?)?\d\d?[:.]\d\d(?:[:.]\d\d)?"
+    r"(?:\s?[APap]\.?\s?[Mm]\.?)?(?:\]|\s[-–])\s(?:(?P<name>[^:]{1,60}):(?:\s|$))?"
+)
+_NOT_TYPED = re.compile(
+    r"\u200e.*|<[^<>]*>|null|.* \(file attached\)|(This message was|You) deleted.*"
+    r"|Missed (voice|video) call"
+)
+_TITLE_LINES = 10  # before the first speaker
+
+
+def cell_lines(text: str) -> Lines:
+    """The lines of a transcript in one cell, where tags may stand inside a line."""
+    if text.lstrip().startswith(("<|", "<s>", "[INST]")):
+        for mark, tag in _TEMPLATE.items():
+            text = re.sub(mark, tag, text)
+    return lambda: enumerate(_INLINE.sub("\n", text).split("\n"), 1)
+
+
+def speakers_in(lines: Lines, is_known: Callable[[str], bool]) -> Collection[str]:
+    """The tags that are known roles, or recur. None, unless the text is laid out as a dialogue."""
+    tags: Counter[str] = Counter()
+    first: dict[str, int] = {}
+    count = 0
+    for count, line in enumerate((line for _, line in lines() if line and line.strip()), 1):
+        if tag := _TAG.match(line):
+            tags[name := tag["marked"] or tag["named"]] += 1
+            first.setdefault(name, count)
+        if count > _TITLE_LINES and not tags:
+            return ()
+    known = {name for name in tags if is_known(name)}
+    found = known | {name for name, n in tags.items() if n > 1 and n * 50 > count}
+    if len(found) < 2 and known:  # a single exchange, with one side named by a flag
+        found |= set(islice(tags, 2))
+    is_dense = known or 2 * sum(tags[name] for name in found) > count
+    starts_so = min((first[name] for name in found), default=count + 1) <= _TITLE_LINES
+    return found if len(found) > 1 and is_dense and starts_so else ()
+
+
+def tagged(lines: Lines, speakers: Collection[str]) -> Iterator[Said]:
+    """A line without a tag goes on with the utterance before. A rule starts a new conversation."""
+
+    def start(line: str) -> tuple[str, str] | None:
+        tag = _TAG.match(line)
+        name = tag and (tag["marked"] or tag["named"])
+        return (name, line[tag.end() :]) if tag and name and name in speakers else None
+
+    return _utterances(lines, start, _NEXT_CONVERSATION.fullmatch)
+
+
+def is_whatsapp(lines: Lines) -> bool:
+    first = (line for _, line in islice(lines(), 30) if line and line.strip())
+    return any(_WHATSAPP.match(line) for line in islice(first, 3))
+
+
+def whatsapp(lines: Lines) -> Iterator[Said]:
+    """Notices, attachments and deleted messages are the system's."""
+
+    def start(line: str) -> tuple[str, str] | None:
+        if not (stamp := _WHATSAPP.match(line)):
+            return None
+        text = re.sub(r"\s?\u200e?<This message was edited>$", "", line[stamp.end() :].rstrip())
+        name = (stamp["name"] or "").strip("~ \u200e\u202a\u202c\u202f")
+        return name if name and not _NOT_TYPED.fullmatch(text) else "system", text
+
+    return _utterances(lines, start, lambda _: False)
+
+
+def _utterances(
+    lines: Lines, start: Callable[[str], tuple[str, str] | None], is_break: Callable[[str], object]
+) -> Iterator[Said]:
+    head: tuple[int, int, str] | None = None
+    texts: list[str] = []
+    conversation = 1
+    for number, line in lines():
+        line = (line or "").rstrip("\n")
+        opened, ends = start(line), is_break(line)
+        if head and (opened or ends):
+            yield *head, "\n".join(texts)
+            head, conversation = None, conversation + bool(ends)
+        if opened and not ends:
+            head, texts = (number, conversation, opened[0]), [opened[1]]
+        elif head:
+            texts.append(line)
+    if head:
+        yield *head, "\n".join(texts)

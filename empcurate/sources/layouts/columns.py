@@ -1,0 +1,132 @@
+"""Finding a column by what its name means."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from empcurate.sources.formats.cells import pick
+
+_NUMBER = "_?(id|uuid|idx|index|no|nr|num|number|key|ref)"
+_WHOLE = (
+    "(dialog(ue)?|conv(o|ersation)?|session|chat|ticket|thread|transcript|case|call|interaction"
+    "|room|(message_)?tree)"
+)
+_TEXT = "(text|body|content|message|msg|utterance|comment)"
+# A name with one of these words is about a text, and does not hold it.
+_ABOUT = re.compile(
+    r"(^|_)(id|idx|index|no|num|number|type|kind|count|length|len|time|date|at|link|url|info|name"
+    r"|score|rating|label|lang|language|title|format|status|role|author|sender|system|code)(_|$)"
+)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """The usual `names`, best first, and then `patterns` for other names, best first."""
+
+    names: tuple[str, ...]
+    patterns: tuple[str, ...] = ()
+    is_text: bool = False
+
+    def all_in(self, columns: Collection[str]) -> list[str]:
+        tiers = ([name] for name in self.names if name in columns)
+        return list(dict.fromkeys(x for tier in (*tiers, *self._tiers(columns)) for x in tier))
+
+    def one_in(self, columns: Collection[str], given: str | None = None) -> str | None:
+        """The column that the user named, or else the best. None if two fit equally well."""
+        if (exact := pick(columns, self.names, given)) or given:
+            return exact
+        best = next(filter(None, self._tiers(columns)), [])
+        return best[0] if len(best) == 1 else None
+
+    def _tiers(self, columns: Collection[str]) -> list[list[str]]:
+        usable = [name for name in columns if not (self.is_text and _ABOUT.search(name))]
+        return [[x for x in usable if re.fullmatch(each, x)] for each in self.patterns]
+
+
+def _side(words: str) -> Meaning:
+    word = f"({words.replace(' ', '|')})s?"
+    return Meaning((), (f"{word}(_?{_TEXT})?", rf"(\w+_)?{word}(_\w+)?"), is_text=True)
+
+
+OWN_IDS = ("dialogue_id", "dialog_id", "conversation_id", "conv_id", "session_id", "chat_id", "id")
+DIALOGUE = Meaning(
+    (*OWN_IDS[:-1], "dialogue", "conversation", "对话id", "会话id"),
+    (f"{_WHOLE}{_NUMBER}", rf"\w+_{_WHOLE}{_NUMBER}", _WHOLE),
+)
+ROLE = Meaning(
+    ("role", "speaker", "from", "sender", "author", "角色", "说话人", "发言人"),
+    (
+        r"(\w+_)?(role|interlocutor|direction)|(author|sender|speaker|user|actor|from)_?type",
+        r"(\w+_)?(speaker|author|sender|from|who|participant|actor|party|user)(_?(name|id|by))?",
+        r"(sent|posted|written|created)_by|name",
+    ),
+)
+TEXT = Meaning(
+    ("text", "content", "utterance", "value", "message", "内容", "文本", "消息"),
+    (f"(plain_)?body|{_TEXT}_?{_TEXT}", rf"(\w+_)?{_TEXT}(_\w+)?", "said|line|sentence|transcript"),
+    is_text=True,
+)
+TURN = Meaning(
+    (
+        *("turn", "turn_id", "turn_index", "turn_idx", "turn_number"),
+        *("utterance_idx", "utterance_index", "order"),
+    ),
+    (f"(turn|utterance|utt|line|seq|sequence|position|step|round)({_NUMBER})?",),
+)
+MESSAGE_ID = Meaning((), (f"(message|msg|comment|post|node){_NUMBER}|(message|msg)_order", "id"))
+PARENT = Meaning((), (r"parent(_(message|msg|comment|post|node))?(_?id)?|(in_)?reply_to(_id)?",))
+TIME = Meaning(
+    ("时间",),
+    (
+        rf"({_TEXT}|sent)_?(at|on|time|timestamp|date_?time|created(_at)?)|timestamp|date_?time",
+        r"(created?|posted|sent|received)(_(at|on|time|date|utc))?(_utc)?|ts|when",
+        r"(?!\w*(updat|modif|clos|solv|respon|wait|handl))(\w+_)?(time(stamp)?)(_(utc|ms|sent))?",
+        rf"({_TEXT}_)?date(_(sent|created))?",
+    ),
+)
+CODER = Meaning((), (r"(annotator|coder|rater|labell?er|reviewer)(_?(id|name|no))?",))
+PRIVATE = Meaning((), (r"(is_)?(private|internal)(_note)?|(is_)?deleted",))
+PUBLIC = Meaning((), (r"(is_)?public",))
+PERSON = Meaning(
+    (),
+    (
+        r"((author|sender|speaker|user|customer|client|visitor|requester|agent|assignee|staff"
+        r"|counsell?or|contact|first|last|full|display|from)_?)?name"
+        r"|author|sender|requester|assignee",
+    ),
+)
+EMOTIONS = ("emotion", "emotion_type", "grouped_emotion")
+STRATEGIES = ("strategy", "strategies")
+TOPICS = ("topic", "problem_type", "category")
+SEEKER = _side(
+    "question q query prompt input instruction context seeker client patient user customer human "
+    "post problem concern 问题 提问"
+)
+SUPPORTER = _side(
+    "answer a response reply replie output completion supporter therapist counsell?or assistant "
+    "agent doctor bot gpt advice 回答 答案 回复"
+)
+PAIRS = (
+    ("empathetic_dialogues", "labels"),
+    ("seeker_post", "response_post"),
+    ("seeker", "supporter"),
+    ("user", "assistant"),
+    ("prompt", "response"),
+    ("context", "response"),
+    ("question", "answer"),
+    ("prompt", "completion"),
+    ("instruction", "output"),
+    ("instruction", "response"),
+    ("input", "output"),
+)
+
+
+def pair_columns(
+    names: Collection[str], seeker: str | None = None, supporter: str | None = None
+) -> tuple[str, str] | None:
+    """The seeker's and the supporter's column, in a record of one exchange."""
+    if not (seeker or supporter) and (found := [x for x in PAIRS if {*x} <= {*names}]):
+        return found[0]
+    reply = SUPPORTER.one_in(names, supporter)
+    said = SEEKER.one_in([name for name in names if name != reply], seeker)
+    return (said, reply) if said and reply else None

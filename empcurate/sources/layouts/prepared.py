@@ -1,0 +1,51 @@
+"""The table `dialogues` of a dataset folder, as dialogues with their splits and labels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat
+from typing import Any
+
+from empcurate.sources.formats.cells import BadRecord
+from empcurate.sources.history import as_messages, as_turns
+from empcurate.sources.layouts.turns import dialogue
+from empcurate.sources.records import Broken, Dialogue, Source, Utterance
+from empcurate.store.folder import Folder
+
+TABLE = "dialogues"
+
+
+def as_row(each: Dialogue) -> dict[str, Any]:
+    return {
+        "id": each.key,
+        "source_id": each.id,
+        "messages": as_messages(each.turns),
+        "strategies": [turn.strategies for turn in each.turns],
+        "emotion": each.emotion,
+        "topic": each.topic,
+    }
+
+
+def read_folder(folder: Folder) -> Source[Dialogue]:
+    folder.check_fresh(TABLE)
+    return Source("empcurate", None, (), partial(_dialogues, folder), folder=folder)
+
+
+def _dialogues(folder: Folder) -> Iterator[Dialogue | Broken]:
+    for split, batch in folder.batches(TABLE):
+        for row in batch.to_pylist():
+            turns, origin = as_turns(row["messages"] or []), f"row {row['id']}"
+            labels = row.get("strategies") or []
+            labels = chain(labels if len(labels) == len(turns) else [], repeat(()))
+            said = [
+                Utterance(turn.role, turn.role, turn.text, tuple(own or ()))
+                for turn, own in zip(turns, labels, strict=False)
+            ]
+            try:
+                found = dialogue(
+                    said, row["id"], row.get("emotion") or "", origin, row.get("topic")
+                )
+            except BadRecord as fault:
+                yield Broken(row["id"], "broken_record", f"{origin}: {fault}")
+            else:
+                yield replace(found, split=split)

@@ -1,0 +1,63 @@
+"""The split of each dialogue."""
+
+import re
+from collections.abc import Sequence
+
+from empcurate.sources.formats.files import File
+from empcurate.sources.records import Dialogue
+from empcurate.sources.small_talk import opening_statement
+from empcurate.store.ids import digest, split_of
+
+_TRAIN = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
+_TEST = re.compile(r"(?<![a-z])(test|val|valid|validation|dev)(?![a-z])", re.IGNORECASE)
+
+
+def files_for_testing(files: Sequence[File]) -> set[str]:
+    """The names of those called test, valid or dev, if another is called train."""
+    names = {file.name for file in files}
+    tests = {name for name in names if _TEST.search(name)}
+    return tests if any(map(_TRAIN.search, names - tests)) else set()
+
+
+class Splits:
+    """Dialogues that open with the same statement form a group, and share a split.
+
+    A source's own test split stands. Without one, a group gets the split that its least id draws,
+    so a dialogue with an opening of its own, or whose group already agreed, keeps its own draw.
+    """
+
+    def __init__(self, holdout: float, seed: int) -> None:
+        self._holdout, self._seed = holdout, seed
+        self._parents: dict[str, str] = {}  # a union-find, as one id can join two openings
+        self._openers: dict[str, str] = {}
+        self._tested: set[str] = set()  # the groups that the source has in its test split
+
+    @property
+    def are_given(self) -> bool:
+        return bool(self._tested)
+
+    def add(self, dialogue: Dialogue) -> None:
+        if dialogue.split == "test":
+            self._tested.add(self._first(dialogue.id))
+        is_grouped = (self._holdout or dialogue.split) and dialogue.reply_numbers()
+        if is_grouped and (opening := opening_statement(dialogue.turns)):
+            other = self._openers.setdefault(digest(opening), dialogue.id)
+            least, greatest = sorted((self._first(dialogue.id), self._first(other)))
+            if least != greatest:
+                self._parents[greatest] = least
+                self._tested.update([least] if greatest in self._tested else [])
+
+    def of(self, dialogue_id: str) -> str:
+        first = self._first(dialogue_id)
+        if self._tested:
+            return "test" if first in self._tested else "train"
+        return split_of(first, self._holdout, self._seed)
+
+    def _first(self, key: str) -> str:
+        """The least id in the key's group."""
+        path = []
+        while key in self._parents:
+            path.append(key)
+            key = self._parents[key]
+        self._parents.update(dict.fromkeys(path, key))
+        return key

@@ -82,3 +82,11 @@ def embedder(tmp_path_factory):
 
     words = " ".join(f"w{n}" for n in range(200))
     return tiny.bag_of_words(tmp_path_factory.mktemp("embedder"), words)
+
+
+@pytest.fixture
+def prepare(tmp_path):
+    def run(dialogues, **settings):
+        return empcurate.prepare(dialogues, **{"out": tmp_path / "prepared", **settings})
+
+    return run

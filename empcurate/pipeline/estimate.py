@@ -6,16 +6,34 @@ from typing import Any
 
 from empcurate.llm.forecast import Forecast
 from empcurate.pipeline.recipe import RecipeStep
+from empcurate.llm.dispatch import CHARACTERS_A_TOKEN
+from empcurate.sources.layouts.dialogues import read_dialogues
+from empcurate.sources.records import Dialogue
+from empcurate.sources.settings import DialogueOptions
 from empcurate.store.folder import Folder, is_dataset
+
+_PROMPT_TOKENS = 300
 
 
 def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
     rows = Forecast()
+    unprepared: dict[str, Any] = {}  # how to read the files that a step will make `dialogues` of
     for step in steps:
-        command = step.command
-        if not ((command.writes or command.copies) and hasattr(step.settings, "dry_run")):
+        command, settings = step.command, step.settings
+        reads_dialogues = issubclass(command.settings, DialogueOptions)
+        is_pending = any(rows.pending or not source.exists() for source in step.sources)
+        if reads_dialogues and not hasattr(settings, "dry_run"):
+            names = "dialogues", *DialogueOptions.__dataclass_fields__
+            unprepared = {name: getattr(settings, name) for name in names}
+            rows = _dialogues(unprepared["dialogues"], settings, step)
             yield {}
-        elif any(rows.pending or not source.exists() for source in step.sources):
+        elif is_pending and unprepared and reads_dialogues:
+            summary = command(replace(settings, **unprepared, dry_run=True)).summary
+            rows = _forecast(step, summary)
+            yield summary
+        elif not ((command.writes or command.copies) and hasattr(step.settings, "dry_run")):
+            yield {}
+        elif is_pending:
             summary = command.code("foresee")(step.settings, rows) or {"unknown": True}
             rows.count = summary.get("rows", rows.count)
             yield summary
@@ -25,10 +43,20 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
             yield summary
 
 
+def _dialogues(location: str, options: DialogueOptions, step: RecipeStep) -> Forecast:
+    found = (each for each in read_dialogues(location, options) if isinstance(each, Dialogue))
+    sizes = [sum(len(turn.text) for turn in each.turns) for each in found]
+    tokens = sum(sizes) // max(1, len(sizes)) // CHARACTERS_A_TOKEN + _PROMPT_TOKENS
+    return Forecast(len(sizes), tokens, not _has_run(step))
+
+
+def _has_run(step: RecipeStep) -> bool:
+    return is_dataset(step.folder) and step.command.name in Folder(step.folder).manifest.steps
+
+
 def _forecast(step: RecipeStep, summary: dict[str, Any]) -> Forecast:
     calls = summary.get("calls", 0)
     count = getattr(step.settings, "count", None) or summary.get("rows")
     tokens = (summary["input_tokens"] + summary["output_tokens"]) // calls if calls else 1000
-    has_run = is_dataset(step.folder) and step.command.name in Folder(step.folder).manifest.steps
-    pending = summary.get("calls") != 0 or not has_run
+    pending = summary.get("calls") != 0 or not _has_run(step)
     return Forecast(count or calls + summary.get("cached", 0), tokens, pending)

@@ -7,7 +7,7 @@ from functools import partial
 from empcurate.errors import InputError
 from empcurate.sources.combine import require_one
 from empcurate.sources.formats.cells import listing
-from empcurate.sources.formats.files import TABLE_SUFFIXES, File
+from empcurate.sources.formats.files import DOCUMENT_SUFFIXES, TABLE_SUFFIXES, File
 from empcurate.sources.formats.tables import is_prose, read_table, read_transcript
 from empcurate.sources.layouts import articles, dialogues, hints, statements
 from empcurate.sources.layouts.plugins import through_plugin
@@ -42,7 +42,8 @@ def _file_kind(file: File, talk: DialogueOptions, alone: bool) -> str:
         return "dialogues"
     kind_of_header = partial(_kind_of_header, talk=talk)
     if is_prose(file, kind_of_header):
-        return "statements" if alone and file.suffix in ("", ".txt") else "articles"
+        is_document = file.suffix in (".md", ".markdown", *DOCUMENT_SUFFIXES)
+        return "statements" if alone and not is_document else "articles"
     table = through_plugin(read_table(file, kind_of_header))
     if not table.header:
         require_one(table, file, "records")

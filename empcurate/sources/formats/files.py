@@ -25,8 +25,8 @@ DOCUMENT_SUFFIXES = {".pdf", ".docx", ".html", ".htm"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 DATA_SUFFIXES = TEXT_SUFFIXES | DOCUMENT_SUFFIXES | TABLE_SUFFIXES
 # Those that people's spreadsheets save in. A rarer one would often win on a short text.
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be gb18030 big5 cp932 cp949 cp874".split()
-_ENCODINGS += [f"cp{number}" for number in range(1250, 1257)]
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be gb18030 big5".split()
+_ENCODINGS += [f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))]
 
 
 def suffix_of(name: str) -> str:
@@ -70,16 +70,14 @@ class File:
 
         with self.open() as stream:
             sample = _sample(stream)
-        found = chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)
-        name = (
-            found["encoding"] if is_unicode(found["encoding"]) else self.given or found["encoding"]
-        )
+        found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+        name = found if is_unicode(found) else self.given or found
         if name is None:
             raise InputError(
                 f"{self.name} is not text, nor Parquet, xlsx, PDF or Word; save it as one of "
                 "those, or name its encoding with --encoding."
             )
-        return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+        return "utf-8-sig" if codecs.lookup(name).name in ("utf-8", "ascii") else name
 
     @property
     def guessed_encoding(self) -> str | None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -82,7 +83,12 @@ def document_rows(file: File) -> Iterator[Row]:
             if offset - since > MAX_RECORD + BLOCK:
                 raise _refusal(file, start, TOO_LARGE)
             if depth == level:
-                yield _row(file, start, builder.value)
+                if level == 0 and _is_keyed_by_id(builder.value):
+                    for own_id, item in builder.value.items():
+                        row = _row(file, start, item)
+                        yield replace(row, cells={"id": own_id, **row.cells})
+                else:
+                    yield _row(file, start, builder.value)
                 builder = None
 
 
@@ -123,6 +129,11 @@ def _row(file: File, line: int, value: object) -> Row:
     if isinstance(value, list | str):
         return Row(file.name, line, {"text" if isinstance(value, str) else "items": value})
     return Row(file.name, line, {"": value}, f"expected a JSON object, found {json.dumps(value)}")
+
+
+def _is_keyed_by_id(value: object) -> bool:
+    items = value.items() if isinstance(value, dict) else ()
+    return bool(items) and all(re.search(r"\d", k) and isinstance(v, list | dict) for k, v in items)
 
 
 def _refusal(file: File, line: int, cause: str) -> InputError:

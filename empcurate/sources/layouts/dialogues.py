@@ -165,8 +165,10 @@ def _read_file(file: File, options: DialogueOptions) -> Source[Dialogue]:
         raise columns_needed(table, options)
     name, first = table.layout or layout.name, list(layout.read(table.sample))
     notes = [empathetic.KAGGLE_NOTE] if "empathetic_dialogues" in table.columns else []
-    said = (x.text for each in first if isinstance(each, Dialogue) for x in each.turns)
-    if not options.strip_html and any(map(_HTML.search, said)):
+    said = [x for each in first if isinstance(each, Dialogue) for x in each.said]
+    if any(each.speaker == exchanges.UNNAMED for each in said):
+        notes.append("Messages name no speaker, so they are read as taking turns, seeker first.")
+    if not options.strip_html and any(_HTML.search(each.text) for each in said):
         notes.append("Some messages hold HTML, which --strip-html removes.")
     read = lambda: layout.read(table.rows())  # noqa: E731
     source = Source(name, _LICENSES.get(name), (file,), read, tuple(notes))

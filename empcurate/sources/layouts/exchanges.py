@@ -25,6 +25,7 @@ LISTS = (
     *("turns", "utterances", "items"),
 )
 CHOSEN = ("chosen", "chosen_response", "preferred_output", "preferred", "accepted")
+UNNAMED = "(unnamed)"  # the speaker of a bare text in a list
 _HISTORIES = ("history", "chat_history", "conversation_history")
 _DIRECTIVE = re.compile(
     r"(if )?you(’re|'re| are)|(as an?|act as|reply|respond|answer|provide|write|offer|given|below"
@@ -53,6 +54,7 @@ class RecordReader:
             _, messages = self._list(record)
         except BadRecord:
             return None
+        messages = _flattened(messages)
         keys = {key for message in messages if isinstance(message, dict) for key in named(message)}
         if not (messages or flat):
             return None
@@ -155,8 +157,7 @@ class RecordReader:
         value = _unpacked_cell(value)
         if isinstance(value, dict) and pick(named(value), LISTS):
             value = self._list(named(value))[1]
-        items = value if isinstance(value, list) else [value]
-        items = [x for item in items for x in (item if isinstance(item, list) else [item])]
+        items = _flattened(value if isinstance(value, list) else [value])
         if any(isinstance(item, dict) for item in items):
             return [each for item in items for each in self._message(item)]
         texts = list(map(text_of, items))
@@ -166,8 +167,9 @@ class RecordReader:
             return [self._speakers.says(name, text_of(text)) for _, _, name, text in tagged]
         shift = (len(texts) + (last == "seeker")) % 2 if last else 0
         sides: tuple[Role, Role] = "seeker", "supporter"
-        said = (self._speakers.on_side(sides[(n + shift) % 2], x) for n, x in enumerate(texts))
-        return list(said) if any(texts) else []
+        name = "" if last else UNNAMED
+        turns = ((sides[(n + shift) % 2], text) for n, text in enumerate(texts) if text)
+        return [self._speakers.on_side(role, text, speaker=name) for role, text in turns]
 
     def _role_key(self, message: Record) -> str | None:
         if self._options.role_column:
@@ -197,6 +199,10 @@ class RecordReader:
             yield self._speakers.says(speaker, content_of(message[text_key]), strategies)
         elif not pick(message, ("tool_calls", "function_call")):
             raise BadRecord(f"a message has no text among its fields {listing(message)}")
+
+
+def _flattened(items: list[Any]) -> list[Any]:
+    return [each for item in items for each in (item if isinstance(item, list) else [item])]
 
 
 def _starts_with(text: str, speakers: Collection[str]) -> bool:

@@ -1,0 +1,104 @@
+"""`prepare`, and the commands that take its folder."""
+
+import pytest
+from builders import articles, chat, cli, dialogue, manifest, rows, write_jsonl
+from standin import text_of
+from test_run import anything
+
+import empcurate
+
+CANNED = "Thank you for contacting our service today."
+
+
+def said(folder):
+    return [[m["content"] for m in row["messages"]] for row in rows(folder, "dialogues")]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "\n\nOn Mon, 2 Mar 2026 at 09:00, Help <a@example.org>\nwrote:\n> How are you?",
+        "\n\n-----Original Message-----\nFrom: Help\nHow are you?",
+        "\n> How are you?\n>\n> Well?",
+        "\n\nKind regards,\nJo Park\nThe Quiet Trust | Mon–Fri",
+        "\n-- \nJo. Be kind.",
+        "\n\nSent from my iPhone",
+    ],
+)
+def test_quotes_and_signatures_go(prepare, rest):
+    assert said(prepare([chat(f"I am low.{rest}", "Oh.")])) == [["I am low.", "Oh."]]
+    kept = prepare([chat(f"I am low.{rest}", "Oh.")], drop_quotes=False, drop_signatures=False)
+    assert said(kept)[0][0] == f"I am low.{rest}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Ugh\n>:( so bad", "I tried.\nThanks,\nbut it did not work.", "On Monday he wrote:\nI quit"],
+)
+def test_a_persons_own_words_stay(prepare, text):
+    assert said(prepare([chat(text, "Oh.")])) == [[text, "Oh."]]
+
+
+def test_canned_lines_go_on_request_and_only_the_staffs(prepare):
+    chats = [chat(f"I need some help please\nw{n}", f"{CANNED}\nSo w{n}?") for n in range(6)]
+    chats.append(chat("Anyone?", CANNED))
+    assert prepare(chats).summary["canned_lines"] == 7
+    result = prepare(chats, drop_canned=True)
+    assert said(result)[0] == ["I need some help please\nw0", "So w0?"]
+    assert result.summary["rejects"] == {"no_example": 1}
+
+
+def test_the_summary_says_how_it_was_read_and_the_manifest_names_no_one(tmp_path):
+    lines = "chat,sent,author,text\n1,09:05,Ash,Oh.\n1,09:01,Queue,Wait.\n1,09:00,Jo,I am low.\n"
+    (tmp_path / "in.csv").write_text(lines)
+    flags = tmp_path / "in.csv", "--supporter-role", "A*", "--ignore-role", "queue"
+    written = cli("prepare", *flags, "--out", tmp_path / "out").stdout
+    for shown in (written, cli("inspect", *flags).stdout):
+        for part in ("seeker: Jo (1)", "supporter: Ash (1)", "Left out: Queue", "by sent", "low."):
+            assert part in shown
+    assert "Ash" not in str(manifest(tmp_path / "out"))
+
+
+def test_the_methods_take_its_splits_labels_and_licence(prepare, care, server, caplog):
+    records = [{**dialogue(n), "emotion": "Sad"} for n in range(30)]
+    for record in records:
+        record["messages"][1]["strategy"] = "Questions"
+    folder = prepare(records, holdout=0.3, license="cc-by-4.0").folder
+    tested = {row["id"] for row in rows(folder, "dialogues", "test")}
+    options = {"teacher": server.model, "holdout": 0.9}
+    empcurate.distill(folder, knowledge=care.knowledge, out=care.out, **options)
+    assert {row["dialogue_id"] for row in rows(care.out, "profiles", "test")} == tested != set()
+    assert "--holdout is not used" in caplog.text
+    assert "license:\n- cc-by-4.0" in (care.out / "README.md").read_text(encoding="utf-8")
+
+    server.script = anything
+    empcurate.annotate(folder, out=folder, **options)
+    first = rows(folder, "annotations", "test")[0]
+    assert (first["emotion"], first["source_strategies"]) == ("sad", ["Question"])
+    assert "Real reply" in text_of(server.requests[-1])
+    prepare(records[:5])
+    assert manifest(folder)["steps"]["annotate"]["stale"]
+
+
+def test_files_named_train_and_test_keep_their_split_and_do_not_leak(prepare, tmp_path):
+    (files := tmp_path / "files").mkdir()
+    write_jsonl(files / "train.jsonl", [dialogue(1), chat("My dog ran off.", "Oh.")])
+    write_jsonl(files / "valid.jsonl", [chat("My dog ran off!", "When?")])
+    folder = prepare(files).folder
+    assert [len(rows(folder, "dialogues", split)) for split in ("train", "test")] == [1, 2]
+
+
+def test_a_recipe_goes_on_from_it(tmp_path, server, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_jsonl(tmp_path / "d.jsonl", map(dialogue, range(8)))
+    write_jsonl(tmp_path / "a.jsonl", articles())
+    (tmp_path / "r.toml").write_text(
+        f"""steps = [
+        {{ command = "prepare", dialogues = "d.jsonl" }},
+        {{ command = "distill", knowledge = "a.jsonl", teacher = "{server.model}" }},
+        {{ command = "report" }},
+        ]"""
+    )
+    assert empcurate.run("r.toml", out="out", dry_run=True).summary["calls"] > 0
+    assert empcurate.run("r.toml", out="out").summary["steps"]["distill"]["examples"] == 8
+    assert "Seeker: I am person" in (tmp_path / "out/report.html").read_text(encoding="utf-8")

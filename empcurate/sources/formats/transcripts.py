@@ -102,7 +102,7 @@ def _utterances(
     texts: list[str] = []
     conversation = 1
     for number, line in lines():
-        line = (line or "").rstrip("\n")
+        line = (line or "").rstrip()
         opened, ends = start(line), is_break(line)
         if head and (opened or ends):
             yield *head, "\n".join(texts)

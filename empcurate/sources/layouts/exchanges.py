@@ -95,7 +95,10 @@ class RecordReader:
             said = self._part(messages, "seeker" if reply else None)
         elif pair or chosen:
             said = self._part(record.get(pick(record, _HISTORIES) or ""), "supporter")
-            said += self._part(self._prompt(record, asking), "seeker")
+            asked = self._part(self._prompt(record, asking), "seeker")
+            if said and said[-1].role == "supporter" and not asked:
+                raise BadRecord(f"the {asking} is empty")
+            said += asked
         elif text := next(filter(self._tags, self._texts(record)), None):
             said = self._part(text, None)
         else:

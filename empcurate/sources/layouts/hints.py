@@ -10,6 +10,7 @@ from empcurate.errors import InputError
 from empcurate.sources.formats.cells import listing, normal_name
 from empcurate.sources.formats.tables import Table
 from empcurate.sources.layouts import columns
+from empcurate.sources.layouts.speakers import Speakers, is_role
 from empcurate.sources.settings import DialogueOptions
 
 _EXPECTED = {
@@ -62,9 +63,14 @@ def guess(table: Table) -> str:
     )
 
 
+def _rank(name: str) -> int:
+    side = Speakers(DialogueOptions()).side(name) if is_role(name) else "unknown"
+    return ["seeker", "unknown", "supporter", None].index(side)
+
+
 def roles_needed(cause: str, speakers: Iterable[str]) -> InputError:
-    """The first to speak is likely to be a seeker."""
-    names = [name[:40] for name in Counter(speakers) if name]
+    """The seeker is likely to be one who is known as such, or else the first who is not known."""
+    names = sorted((name[:40] for name in Counter(speakers) if name), key=_rank)
     flags = "--seeker-role NAME, or --supporter-role NAME for each of the staff"
     if len(names) > 1:
         flags = (

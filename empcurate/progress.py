@@ -1,12 +1,24 @@
-"""Progress bars, on stderr."""
+"""Progress bars and questions, on stderr."""
 
 import sys
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, NoReturn
 
 from tqdm.auto import tqdm
 
 if TYPE_CHECKING:
     Bar = tqdm[NoReturn]
+
+# Only the command line sets this, so that no program waits for an answer.
+may_ask: ContextVar[bool] = ContextVar("may_ask", default=False)
+
+
+def confirm(question: str) -> bool:
+    """A person's yes or no, or yes where there is no one to ask."""
+    if not (may_ask.get() and sys.stdin.isatty() and sys.stderr.isatty()):
+        return True
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def progress_bar(label: str, total: int | None, unit: str = "row") -> "Bar":

@@ -155,6 +155,17 @@ class FileOptions:
 
 
 @settings
+class SendingOptions:
+    """For every command that can send rows to another machine."""
+
+    _: KW_ONLY
+    personal_data: Annotated[
+        Literal["ask", "warn", "refuse"],
+        option("If contact details would leave this machine. `ask` only warns in a script."),
+    ] = "ask"
+
+
+@settings
 class OutputOptions:
     """For every command that writes a dataset folder."""
 

@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 
 import pytest
 import tiny
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 from test_run import anything
 
 import empcurate
-from empcurate.curate.personal import mask
+from empcurate.curate.personal.redactor import mask
 from empcurate.inference.weights import Weights
 
 
@@ -150,8 +149,7 @@ def test_a_copy_of_selected_rows_keeps_the_test_annotations(care, server, clean)
     ],
 )
 def test_personal_data_is_masked(text, kind):
-    found = Counter()
-    assert (mask(f"Use {text}.", found), found) == (f"Use [{kind}].", {kind.lower(): 1})
+    assert mask(f"Use {text}.") == f"Use [{kind}]."
 
 
 @pytest.mark.parametrize(

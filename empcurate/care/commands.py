@@ -11,6 +11,7 @@ from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
 from empcurate.settings import (
     Data,
     Dataset,
+    Location,
     Out,
     OutputOptions,
     SampleOptions,
@@ -97,6 +98,10 @@ class DistillSettings(KnowledgeOptions, ExampleOptions, CallOptions, SampleOptio
         option("Share of that noise that has the query's words.", "SHARE", ge=0, le=1),
         Tag.CARD,
     ] = 0.0
+    resources: Annotated[
+        Location | None,
+        option("Where a seeker at risk can get help: a text file, which replies quote.", "FILE"),
+    ] = None
     keep_hard_negatives: Annotated[
         bool, option("Also keep retrieved documents that the teacher ignored.")
     ] = False
@@ -159,6 +164,7 @@ distill = Command(
         "noise_used": "the teacher used the noise",
         "surplus": "left out to keep USE and IGNORE 1:1",
         "eval_only": "kept for `evaluate` alone",
+        "language": "a local teacher writes only English",
         "no_document": "no article has the query's words",
     },
     check="distill:check",

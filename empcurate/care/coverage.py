@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,7 @@ from empcurate.care.teacher import needs_nothing
 from empcurate.curate.topics import topics
 from empcurate.errors import InputError
 from empcurate.inference.encoder import Embedder
+from empcurate.inference.settings import encoder_for
 from empcurate.progress import progress_bar
 from empcurate.sources.examples import Examples
 from empcurate.sources.history import fit
@@ -38,8 +39,10 @@ class _Uncovered:
 
 
 def coverage(settings: CoverageSettings) -> Result:
-    examples = Examples(read_dialogues(settings.dialogues, settings), settings, settings.seed, 0)
-    knowledge = DenseKnowledge(settings, bm25_weight=0)
+    dialogues = read_dialogues(settings.dialogues, settings)
+    examples = Examples(dialogues, settings, settings.seed, 0)
+    encoder = encoder_for(settings.embedding_model, dialogues.is_english)
+    knowledge = DenseKnowledge(replace(settings, embedding_model=encoder), bm25_weight=0)
     counts: Counter[str] = Counter()
     uncovered: list[_Uncovered] = []
     concerns = _concerns(examples, settings.max_history, counts)

@@ -1,6 +1,7 @@
 """`distill`: run CARE's steps on each example, and write the tables."""
 
 import logging
+from dataclasses import replace
 
 from empcurate.care.balance import balance
 from empcurate.care.commands import DEFAULT_NOISE, DistillSettings
@@ -10,10 +11,14 @@ from empcurate.care.rows import rows_of
 from empcurate.care.steps import Case, Steps
 from empcurate.care.tables import DPO, EVAL, PROFILES, SFT
 from empcurate.care.teacher import Teacher, prompt_files
+from empcurate.curate.personal.helplines import Kept
+from empcurate.curate.personal.screening import screen_calls
+from empcurate.inference.settings import encoder_for
 from empcurate.llm.prompts import load_prompts
 from empcurate.llm.runner import Runner
 from empcurate.sources.examples import Examples
 from empcurate.sources.layouts.dialogues import read_dialogues
+from empcurate.sources.locations import lines_in
 from empcurate.sources.records import Broken, Example
 from empcurate.store.manifest import ModelUse
 from empcurate.store.rejects import Reject
@@ -47,13 +52,18 @@ def distill(settings: DistillSettings) -> Result:
     examples = Examples(dialogues, settings, settings.seed, settings.holdout)
     names = ["profile", "winner", "loser", "reply", *(["dismisser"] if matched else [])]
     prompts = load_prompts(prompt_files(grounded, *names), settings.prompts)
-    knowledge = open_knowledge(settings, settings.retriever)
+    encoder = encoder_for(settings.embedding_model, dialogues.is_english)
+    knowledge = open_knowledge(replace(settings, embedding_model=encoder), settings.retriever)
+    resources = lines_in(settings.resources) if settings.resources else []
     with open_step("distill", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim(*(table.name for table in _TABLES))
         step.record.notes = [NOTE, *([MATCHED_NOTE] if matched else [])]
         dialogues.credit(step, "dialogues")
         runner = Runner(step, settings)
-        teacher = Teacher(runner.model("teacher", settings.teacher), prompts, grounded)
+        model = runner.model("teacher", settings.teacher)
+        teacher = Teacher(model, prompts, grounded, "\n".join(resources))
+        step.record.kept_contacts += sorted(Kept(resources).keys)
+        screen_calls(runner, examples.texts())
         _credit(step, settings, knowledge)
         steps = Steps(settings, teacher, knowledge)
 
@@ -70,7 +80,9 @@ def distill(settings: DistillSettings) -> Result:
         step.reject(*(broken.as_reject("knowledge") for broken in knowledge.broken))
         step.record.models += [ModelUse(role="relevance check", name=n) for n in teacher.checks]
         decisions = {key: dict(sorted(n.items())) for key, n in sorted(steps.decisions.items())}
-        retrieval = settings.retrieval.as_fact()
+        retrieval = replace(settings.retrieval, embedding_model=encoder).as_fact()
+        if at_risk := steps.counts.get("at_risk"):
+            step.record.safety.append(f"`distill` had {at_risk:,} replies answer a seeker's risk.")
         result = runner.finish({**steps.counts, "decisions": decisions, "retrieval": retrieval})
         result.summary |= outcome(settings, result, step.record.usage)
         return result

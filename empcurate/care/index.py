@@ -18,6 +18,7 @@ from empcurate.errors import InputError
 from empcurate.inference.encoder import Floats
 from empcurate.inference.weights import Weights
 from empcurate.sources.records import Article, Broken, Source
+from empcurate.sources.sentences import is_unspaced, spaced
 from empcurate.store.chunks import Chunks
 from empcurate.store.home import built_once, user_cache
 from empcurate.store.ids import digest, draw
@@ -59,7 +60,7 @@ class Index:
 
     def bm25(self, query: str) -> Floats:
         """Each chunk's score; 0 if it has none of the query's words."""
-        [terms] = self._tokenize([query], return_ids=False)
+        [terms] = self._tokenize([spaced(query)], return_ids=False)
         known = [term for term in terms if term in self._bm25.vocab_dict]
         return self._bm25.get_scores(known) if known else np.zeros(len(self.texts), np.float32)
 
@@ -75,7 +76,9 @@ class Index:
                 f"The knowledge base has {len(numbers)} usable article(s), and noise must come "
                 "from another article than the retrieved one; give at least two."
             )
-        corpus = self._tokenize([" ".join(chunk) for chunk in zip(titles, texts, strict=True)])
+        corpus = self._tokenize(
+            [spaced(" ".join(chunk)) for chunk in zip(titles, texts, strict=True)]
+        )
         index = bm25s.BM25(method="lucene", k1=K1, b=B)
         index.index(corpus, show_progress=False)
         index.save(str(folder), show_progress=False)
@@ -88,12 +91,12 @@ class Index:
             Vectors.build(folder, titles, texts, self._encoder)
 
     def _chunks(self, broken: list[Broken]) -> Iterator[tuple[str, int, str]]:
-        cut = by_sentences if self._encoder else by_words
         for source in self._sources:
             for article in source:
                 if isinstance(article, Broken):
                     broken.append(article)
                 else:
+                    cut = by_sentences if self._encoder or is_unspaced(article.text) else by_words
                     title = " ".join(article.title.split())
                     yield from ((title, start, text) for start, text in cut(article.text))
 

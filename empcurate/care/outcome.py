@@ -43,6 +43,8 @@ def _why_no_pairs(settings: DistillSettings, counts: Mapping[str, Any]) -> str:
     more = "more examples" if settings.sample else "--sample 100"
     if not examples:
         return "No example was read; `empcurate inspect` shows what the input holds."
+    if rejects.get("language") == examples:
+        return "A local teacher writes only English; give --teacher a server's model."
     if counts["tables"]["profiles"] and not counts["gated"]:
         first = ", as the first examples are often greetings" if settings.limit else ""
         return (

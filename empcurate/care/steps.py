@@ -7,6 +7,7 @@ from empcurate.care.answers import NO_DOCUMENT_TRACE, Loser, Winner
 from empcurate.care.commands import DistillSettings
 from empcurate.care.knowledge import Document, Knowledge
 from empcurate.care.teacher import Seeker, Teacher
+from empcurate.curate.language import ENGLISH, language_of
 from empcurate.llm.request import Unanswered
 from empcurate.sources.history import TOO_LONG, fit
 from empcurate.sources.records import Example, Turn
@@ -70,11 +71,14 @@ class Steps:
         if not (history := fit(example.history, settings.max_history)):
             raise Rejected("profile", *TOO_LONG)
 
-        case.seeker = seeker = await self.teacher.profile(history)
+        if example.language not in (None, ENGLISH) and not self.teacher.model.backend.writes_json:
+            raise Rejected("profile", "language", f"the dialogue is in {example.language}")
+
+        case.seeker = seeker = await self.teacher.profile(history, example.language, example.risk)
         case.gate_open = seeker.gate_score > settings.gate
         eval_only = settings.eval_only and case.split == "test"
         if not case.gate_open:
-            if eval_only or not settings.keep_gate_closed:
+            if eval_only or not (settings.keep_gate_closed or seeker.risk):
                 raise Rejected("gate", "gate_closed", f"gate score {seeker.gate_score:.2f}")
             response = await self.teacher.reply(seeker)
             winner = Winner(trace=NO_DOCUMENT_TRACE, decision="IGNORE", response=response)
@@ -105,7 +109,7 @@ class Steps:
         if not (document := case.noise if noisy else case.retrieved):
             raise Rejected("retrieve", "no_document", seeker.query)
         right = "IGNORE" if noisy else "USE"
-        kept = {right, "IGNORE"} if self._settings.keep_hard_negatives else {right}
+        kept = {right, "IGNORE"} if self._settings.keep_hard_negatives or seeker.risk else {right}
         answer = await self.teacher.weigh(seeker, document, right, kept)
         self.decisions[source][answer.decision] += 1
         if not noisy:
@@ -118,6 +122,11 @@ class Steps:
         self._add_row(case, source, document, answer)
 
     def _add_row(self, case: Case, source: str, document: Document | None, winner: Winner) -> None:
+        assert case.seeker
+        if case.seeker.risk:
+            self.counts["at_risk"] = self.counts.get("at_risk", 0) + 1
+        if case.seeker.language not in (None, ENGLISH, language_of(winner.response)):
+            self.counts["other_language"] = self.counts.get("other_language", 0) + 1
         row_id = digest(case.id, source) if self._matched else case.id
         case.rows.append(TrainingRow(row_id, source, document, winner))
 

@@ -19,6 +19,10 @@ def distill(summary: Summary) -> Lines:
     yield f"Examples: {summary['examples']:,}, of which {summary['gated']:,} passed the gate"
     yield f"  retrieved: {summary['retrieved_used']:,} of {summary['retrieved']:,} used"
     yield f"  noise:     {summary['noise_ignored']:,} of {summary['noise']:,} ignored"
+    if count := summary.get("at_risk"):
+        yield f"  {count:,} replies are to a seeker at risk, and point to help"
+    if count := summary.get("other_language"):
+        yield f"  {count:,} replies seem not to be in their dialogue's language"
     if pair := summary.get("first_pair"):
         yield "A pair:"
         shown = {**pair, "conversation": "\n".join(pair["conversation"].split("\n")[-3:])}

@@ -9,9 +9,12 @@ from pydantic import BaseModel
 
 from empcurate.care.commands import SupplementSettings
 from empcurate.care.tables import ARTICLES
+from empcurate.curate.language import ENGLISH
+from empcurate.curate.personal.screening import screen_calls
 from empcurate.curate.topics import topics
 from empcurate.errors import InputError
 from empcurate.inference.encoder import Embedder
+from empcurate.inference.settings import encoder_for
 from empcurate.inference.weights import Weights
 from empcurate.llm.parsing import Text, at_most
 from empcurate.llm.prompts import load_prompt
@@ -53,7 +56,8 @@ def supplement(settings: SupplementSettings) -> Result:
     folder = Folder(settings.dataset)
     queries = _unanswered_queries(folder)
     prompt = load_prompt(PROMPT, settings.prompts)
-    encoder = Weights(settings.embedding_model)
+    is_english = {*folder.manifest.gathered("languages")} <= {ENGLISH}
+    encoder = Weights(encoder_for(settings.embedding_model, is_english))
     groups = _grouped(queries, encoder, settings.count)
     with open_step("supplement", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim("articles")
@@ -66,11 +70,14 @@ def supplement(settings: SupplementSettings) -> Result:
             shown = list(dict.fromkeys(queries[key] for key in group))[:SHOWN_QUERIES]
             values = {"query": shown[0].rstrip(".?"), "queries": "\n".join(f"- {q}" for q in shown)}
             typical = {"title": "word " * 6, "text": "word " * 100}
+            told = "" if is_english else "Write in the language of the questions."
+            request = Request(prompt, values, Draft, typical=typical, instructions=told)
             try:
-                return (await teacher.ask(Request(prompt, values, Draft, typical=typical))).value
+                return (await teacher.ask(request)).value
             except Unanswered as failure:
                 return [failure.as_reject(key, "article") for key in group]
 
+        screen_calls(runner, queries.values())
         drafts = runner.map("Articles", teacher, write, groups)
         counts: dict[str, Any] = {"queries": len(queries), "groups": len(groups)}
         if settings.dry_run:

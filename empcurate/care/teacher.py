@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from empcurate.care import helpfulness
+from empcurate.care import helpfulness, safety
 from empcurate.care.answers import Loser, Need, PlainReply, Profile, Verdict, Winner
 from empcurate.care.knowledge import Document
+from empcurate.curate.language import instruction as in_language
 from empcurate.llm.chat import ChatModel
 from empcurate.llm.parsing import parse
 from empcurate.llm.prompts import Prompt
@@ -36,6 +37,8 @@ class Seeker:
     texts: dict[str, str]  # the turns as the prompts show them
     profile: Profile
     gate_score: float
+    language: str | None = None
+    risk: str | None = None
 
     @property
     def concern(self) -> str:
@@ -60,21 +63,26 @@ class Seeker:
 class Teacher:
     """In every mode but the paper's it is `grounded`: it keeps to what the seeker has said."""
 
-    def __init__(self, model: ChatModel, prompts: Mapping[str, Prompt], grounded: bool) -> None:
+    def __init__(
+        self, model: ChatModel, prompts: Mapping[str, Prompt], grounded: bool, resources: str = ""
+    ) -> None:
         self.model, self._prompts, self._grounded = model, prompts, grounded
+        self._resources = resources
         self._relevance, self._helpfulness = helpfulness.Relevance(), helpfulness.Helpfulness()
         self.checks: Sequence[str] = ()  # the models that have judged documents for it
 
-    async def profile(self, turns: Sequence[Turn]) -> Seeker:
+    async def profile(
+        self, turns: Sequence[Turn], language: str | None = None, risk: str | None = None
+    ) -> Seeker:
         """The profile, the gate's score and the query, in one call."""
         texts = self._texts(turns)
         typical = {"emotion": "worried", "traits": ["careful", "private"], "intent": 2}
         request = Request(
             self._prompts["profile"], texts, Profile, scored="intent", typical=typical
         )
-        reply = await self.model.ask(request)
+        reply = await self.model.ask(replace(request, instructions=in_language(language)))
         score = self._gate_score(turns, reply.value.intent, reply.probabilities)
-        return Seeker(turns, texts, reply.value, score)
+        return Seeker(turns, texts, reply.value, score, language, risk)
 
     async def gate_score(self, turns: Sequence[Turn]) -> float:
         """The gate of a model under test, which gets no schema and no second try."""
@@ -102,7 +110,7 @@ class Teacher:
             return await self._write_for(decision, request, seeker, document)
 
         request = self._request("winner", seeker, document, Winner, expected)
-        return (await self.model.ask(replace(request, stepwise=decide_first))).value
+        return await self._chosen(replace(request, stepwise=decide_first), seeker)
 
     async def loser(self, seeker: Seeker, document: Document, decision: str) -> Loser:
         """The answer of a supporter who wrongly comes to `decision`."""
@@ -118,14 +126,35 @@ class Teacher:
 
     async def reply(self, seeker: Seeker) -> str:
         request = self._request("reply", seeker, None, PlainReply, "IGNORE")
-        return (await self.model.ask(request)).value.response
+        return (await self._chosen(request, seeker)).response
+
+    async def _chosen(self, request: Request[F], seeker: Seeker) -> F:
+        """Ask for a response that a student will learn, which must answer any risk."""
+        if not seeker.risk:
+            return (await self.model.ask(request)).value
+        sources = self._resources, request.values["history"], request.values["document"]
+
+        async def with_fixed_words(_: Request[Any]) -> Reply[Any]:
+            reply = await self.model.ask(request)
+            fixed = {"response": safety.fixed_reply(self._resources)}
+            return Reply(reply.value.model_copy(update=fixed), {})
+
+        told = request.instructions, safety.instruction(seeker.risk, self._resources)
+        careful = replace(
+            request,
+            instructions="\n".join(filter(None, told)),
+            check=lambda value: safety.check_contacts(value.response, sources),
+            stepwise=with_fixed_words,
+        )
+        return (await self.model.ask(careful)).value
 
     def _request(
         self, name: str, seeker: Seeker, document: Document | None, schema: type[F], usual: str
     ) -> Request[F]:
         typical = {"trace": _TYPICAL, "decision": usual, "response": _TYPICAL}
         typical = {key: value for key, value in typical.items() if key in schema.model_fields}
-        return Request(self._prompts[name], seeker.values(document), schema, typical=typical)
+        request = Request(self._prompts[name], seeker.values(document), schema, typical=typical)
+        return replace(request, instructions=in_language(seeker.language))
 
     async def _decide(self, seeker: Seeker, document: Document, expected: str) -> str:
         """A small model cannot tell what helps, so encoders decide for it, or hold a veto."""

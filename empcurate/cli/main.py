@@ -15,6 +15,7 @@ from empcurate.cli.flags import Checked, parameters_of, typed
 from empcurate.commands import COMMANDS, Command, Group
 from empcurate.errors import EmpcurateError, InputError
 from empcurate.pipeline.plugins import load_commands
+from empcurate.progress import may_ask
 from empcurate.store.result import Result
 from empcurate.version import VERSION
 
@@ -64,6 +65,7 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
         logger = logging.getLogger("empcurate")
         logger.setLevel(logging.INFO)
         logger.handlers, logger.propagate = [_Messages()], False
+        may_ask.set(True)
         try:
             given = {name: value for name, value in values.items() if value is not None}
             for result in _results(command, command.settings(**given)):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from empcurate.curate.diversity import grams
-from empcurate.curate.personal import mask
+from empcurate.curate.personal.redactor import mask
 from empcurate.errors import InputError
 from empcurate.sources.kinds import kind_of
 from empcurate.sources.layouts.dialogues import read_dialogues

@@ -49,6 +49,8 @@ class Toxicity:
         self.scorer, self.limit, self.batch = scorer, limit, scorer.batch
         self.fingerprint = digest(scorer.use.revision)
         self.uses_gpu = isinstance(scorer, ClassifierScorer)
+        # Of a classifier that the user names, nothing is known.
+        self.english_only = not self.uses_gpu or scorer.use.name == TOXICITY_MODEL
         self.pace: float = getattr(scorer, "pace", 0)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
@@ -98,6 +100,10 @@ def toxicity_note(toxicity: Toxicity | None) -> str:
     if lacking := [name for name in ATTRIBUTES if name not in toxicity.scorer.attributes]:
         note += f" The scorer lacks {', '.join(lacking)}: those are null, and were not checked."
     return note
+
+
+def unjudged_note(count: int) -> str:
+    return f"{count:,} row(s) are not in English, so English-only filters could not judge them."
 
 
 class ClassifierScorer(LoadsLate):

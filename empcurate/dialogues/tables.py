@@ -11,11 +11,13 @@ DIALOGUES = Table(
             *texts("id", "source_id"),
             ("messages", MESSAGES),
             ("strategies", pa.list_(pa.list_(pa.string()))),
-            *texts("emotion", "topic"),
+            *texts("emotion", "topic", "language", "risk"),
+            ("risk_score", pa.float64()),
+            ("risk_turn", pa.int32()),
         ]
     ),
     turns="messages",
     use=("train",),
     family="id",
-    shown=("emotion", "topic"),
+    shown=("emotion", "topic", "language", "risk"),
 )

@@ -6,9 +6,10 @@ from typing import Any
 import pyarrow as pa
 
 from empcurate.curate.duplicates import text_id
+from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.meaning import Entailment, Similarity
 from empcurate.curate.reversals import Reversals
-from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.curate.toxicity import toxicity_filter, toxicity_note, unjudged_note
 from empcurate.empath.commands import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
 from empcurate.empath.corpus import Corpus, Filter
 from empcurate.empath.estimate import estimate
@@ -59,6 +60,10 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
                USING (row_index)"""
         )
         levels = [level_figures(corpus.db, 0, seeds)]
+        texts = (x for batch in corpus.db.batches("SELECT text FROM kept") for x in batch["text"])
+        if others := sum(language_of(text.as_py()) != ENGLISH for text in texts):
+            step.record.notes.append(f"Of the seeds, {unjudged_note(others)}")
+            log.warning("%s", step.record.notes[-1])
         if source.in_place and levels[0]["dropped"]:
             raise InputError(NOT_IN_PLACE)
         for level in range(1, settings.levels + 1):

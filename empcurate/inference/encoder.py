@@ -1,4 +1,4 @@
-"""Small encoder models, quantised and batched: sentence embeddings and text classifiers."""
+"""Small encoder models, quantised and batched: sentence embeddings, classifiers and taggers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
+from empcurate.errors import InputError
 from empcurate.inference.hardware import cores, device, placement
 from empcurate.inference.weights import Weights, import_transformers
 
@@ -26,8 +27,10 @@ class _Encoder:
         self._tokenizer.enable_truncation(512)
 
     def _map(self, texts: Sequence[Text], reduce: Callable[[Floats], Floats]) -> Floats:
+        return np.array(self._run(self._tokenizer.encode_batch(list(texts)), reduce))
+
+    def _run(self, encodings: list[Encoding], reduce: Callable[[Floats], Floats]) -> list[Floats]:
         """Run the texts in batches of equal length, which need no padding."""
-        encodings = self._tokenizer.encode_batch(list(texts))
         by_length: dict[int, list[int]] = {}
         for index, encoding in enumerate(encodings):
             by_length.setdefault(len(encoding.ids), []).append(index)
@@ -40,8 +43,9 @@ class _Encoder:
             return reduce(self._states([encodings[index] for index in batch]))
 
         with ThreadPoolExecutor(self._model.num_encoders) as workers:
-            parts = list(workers.map(run, batches))
-        return np.concatenate(parts)[np.argsort(np.concatenate(batches))]
+            parts = zip(batches, workers.map(run, batches), strict=True)
+            rows = {n: row for batch, part in parts for n, row in zip(batch, part, strict=True)}
+        return [rows[index] for index in range(len(encodings))]
 
     def _states(self, batch: list[Encoding]) -> Floats:
         states = self._model.forward_batch(
@@ -127,6 +131,49 @@ class _Ct2Classifier(_Encoder):
             return logits
 
         return self._map(texts, classify)
+
+
+class Tagger(_Encoder):
+    """A token classifier of BERT's or RoBERTa's layout, for one kind of entity."""
+
+    def __init__(self, weights: Weights, entity: str) -> None:
+        self._labels = [
+            n for n, x in enumerate(weights.labels) if x.split("-")[-1].startswith(entity)
+        ]
+        if not self._labels:
+            raise InputError(f"{weights.name} has no label for people; name a model for NER.")
+        folder = weights.converted(_token_head)
+        super().__init__(folder)
+        self._head = dict(np.load(folder / "head.npz"))
+        self._tokenizer.enable_truncation(256, stride=16)
+
+    def knows(self, word: str) -> bool:
+        """Whether the word is one token of the vocabulary."""
+        return self._tokenizer.token_to_id(word) is not None
+
+    def tag(self, texts: Sequence[str]) -> list[list[tuple[int, float]]]:
+        """For each text, however long: where each token starts, and its chance of the entity."""
+        encodings = self._tokenizer.encode_batch(list(texts))
+        windows = [(n, part) for n, x in enumerate(encodings) for part in (x, *x.overflowing)]
+
+        def chances(states: Floats) -> Floats:
+            odds = np.exp(states @ self._head["out"].T + self._head["out_bias"])
+            shares: Floats = odds[..., self._labels].sum(axis=-1) / odds.sum(axis=-1)
+            return shares
+
+        tags: list[list[tuple[int, float]]] = [[] for _ in texts]
+        for (n, part), row in zip(
+            windows, self._run([x for _, x in windows], chances), strict=True
+        ):
+            pairs = zip(part.offsets, row.tolist(), strict=True)
+            tags[n] += [(start, chance) for (start, end), chance in pairs if end > start]
+        return tags
+
+
+def _token_head(source: Path, target: Path) -> None:
+    model = import_transformers().AutoModelForTokenClassification.from_pretrained(source).float()
+    arrays = {"out": model.classifier.weight, "out_bias": model.classifier.bias}
+    np.savez(target / "head.npz", **{name: a.detach().numpy() for name, a in arrays.items()})
 
 
 def _head(source: Path, target: Path) -> None:

@@ -5,4 +5,10 @@ from typing import Annotated
 from empcurate.settings import Location, option
 
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 EmbeddingModel = Annotated[Location, option("A mean-pooled sentence encoder.", "MODEL")]
+
+
+def encoder_for(chosen: str, is_english: bool) -> str:
+    """The default encoder knows only English, so other text gets the multilingual one."""
+    return chosen if is_english or chosen != DEFAULT_EMBEDDING_MODEL else MULTILINGUAL_MODEL

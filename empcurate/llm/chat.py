@@ -54,7 +54,7 @@ class ChatModel:
             try:
                 answer, fresh = await self._answer(request, limit)
                 paid |= fresh
-                value = parse(answer, request.schema)
+                value = parse(answer, request.schema, request.check)
             except Fault as fault:
                 self.health.failed(ticket, fault)
                 raise

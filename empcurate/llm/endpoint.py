@@ -1,6 +1,7 @@
 """What a MODEL string names: where the model is, which key it gets, and its limits."""
 
 import os
+import re
 from dataclasses import dataclass, fields
 from urllib.parse import urlsplit
 
@@ -65,6 +66,11 @@ class Endpoint:
     @property
     def address(self) -> str:
         return f"{self.name}@{self.url}"
+
+    @property
+    def other_host(self) -> str | None:
+        host = urlsplit(self.url or "").hostname or "localhost"
+        return None if re.fullmatch(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1", host) else host
 
     @property
     def key(self) -> str | None:

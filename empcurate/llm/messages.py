@@ -14,8 +14,9 @@ def messages_of(request: Request[Any]) -> list[dict[str, str]]:
     keys = "\n".join(f'- "{name}": {text}' for name, text in prompt.fields.items())
     system = prompt.system.strip()
     system += f"\n\nAnswer with one JSON object with these keys:\n{keys}" if keys else ""
+    parts = fill(system, request.values), request.instructions
     messages = [
-        {"role": "system", "content": fill(system, request.values)},
+        {"role": "system", "content": "\n\n".join(filter(None, parts))},
         {"role": "user", "content": fill(prompt.user, request.values)},
     ]
     if request.repair:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, get_args
 
 from ftfy.fixes import fix_surrogates
@@ -57,7 +57,7 @@ class Malformed(Unanswered):
         self.problem = problem
 
 
-def parse(answer: Answer, schema: type[F]) -> F:
+def parse(answer: Answer, schema: type[F], check: Callable[[F], None] | None = None) -> F:
     """The answer's last JSON object that fits `schema`, whatever fence or prose is around it."""
     if (
         schema is Plain
@@ -72,12 +72,18 @@ def parse(answer: Answer, schema: type[F]) -> F:
     problem, keys = None, {name.lower(): name for name in schema.model_fields}
     for found in reversed(bare if len(bare) == 1 else list(_objects(without_thinking(text)))):
         try:
-            return schema.model_validate(
+            value = schema.model_validate(
                 {keys.get(k.strip().lower(), k): v for k, v in found.items()}
             )
+            if check:
+                check(value)
         except ValidationError as error:
             first = error.errors()[0]
             problem = problem or f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except ValueError as error:
+            problem = problem or str(error)
+        else:
+            return value
     raise Malformed(answer.text, problem or "it is not a JSON object")
 
 

@@ -38,6 +38,8 @@ class Request(Generic[F]):
     scored: str | None = None  # a field of choices whose probabilities are wanted
     given: Mapping[str, Any] = field(default_factory=dict)  # fields that a local model must keep
     typical: Mapping[str, Any] = field(default_factory=dict)  # the answer that a dry run assumes
+    instructions: str = ""  # for this row alone, after the system text; a local model gets none
+    check: Callable[[Any], None] | None = None  # raises ValueError to have a value repaired
     attempt: int = 0  # counts the unusable answers before this one
     repair: tuple[str, str] | None = None  # an unusable answer, and what was wrong with it
     # Asks in smaller steps. It is run in place of the request for a model that cannot write JSON.

@@ -51,13 +51,13 @@ class Stage(Generic[T]):
 
 class Runner:
     def __init__(self, step: Step, options: CallOptions) -> None:
-        self._step, self._options = step, options
+        self.step, self.options = step, options
         cache, spend = step.answers, step.folder / SPEND
         if options.dry_run:  # reads what exists, and creates nothing
             cache = cache if cache.exists() else step.scratch / cache.name
             spend = step.scratch / SPEND
         keep = step.resources.enter_context
-        self._cache = keep(closing(AnswerCache(cache)))
+        self.cache = keep(closing(AnswerCache(cache)))
         self._ledger = keep(closing(Ledger(spend, step.name, options.budget)))
         self._halt = asyncio.Event()
         self._models: list[ChatModel] = []
@@ -68,7 +68,7 @@ class Runner:
 
     def model(self, role: str, model: str, *, student: bool = False) -> ChatModel:
         """A local student runs at full precision."""
-        endpoint = Endpoint.parse(model, self._options)
+        endpoint = Endpoint.parse(model, self.options)
         use = ModelUse(role=role, name=endpoint.label)
         backend: Backend
         if endpoint.url:
@@ -76,12 +76,12 @@ class Runner:
         else:
             from empcurate.llm.local.backend import LocalBackend
 
-            if not student and LOCAL_NOTE not in self._step.record.notes:
+            if not student and LOCAL_NOTE not in self.step.record.notes:
                 log.info(LOCAL_NOTE)
-                self._step.record.notes.append(LOCAL_NOTE)
-            backend = LocalBackend(endpoint, exact=student, preload=not self._options.dry_run)
+                self.step.record.notes.append(LOCAL_NOTE)
+            backend = LocalBackend(endpoint, exact=student, preload=not self.options.dry_run)
             use.revision = backend.weights.revision
-        shared = self._cache, self._ledger, self._halt
+        shared = self.cache, self._ledger, self._halt
         dispatcher: Dispatcher
         if isinstance(backend, RemoteBackend) and endpoint.options.batch_api:
             dispatcher = BatchDispatcher(endpoint, backend, *shared)
@@ -92,9 +92,13 @@ class Runner:
             )
         else:
             dispatcher = Dispatcher(endpoint, backend, *shared)
-        self._models.append(ChatModel(endpoint, dispatcher, self._cache, self._options.dry_run))
-        self._step.record.models.append(use)
+        self._models.append(ChatModel(endpoint, dispatcher, self.cache, self.options.dry_run))
+        self.step.record.models.append(use)
         return self._models[-1]
+
+    def other_machines(self) -> list[str]:
+        """The hosts of the models that are not on this one."""
+        return sorted({model.endpoint.other_host or "" for model in self._models} - {""})
 
     def map(
         self,
@@ -114,7 +118,7 @@ class Runner:
         After an error no call starts, but those in flight are paid for, so they are awaited.
         """
         errors: list[EmpcurateError] = []
-        results = [self._step.spool() for _ in stages]
+        results = [self.step.spool() for _ in stages]
 
         async def run_all() -> None:
             for model in self._models:
@@ -166,16 +170,16 @@ class Runner:
 
     def estimate(self, **counts: Any) -> Result:
         """End a dry run."""
-        return Result(self._step.folder, {"dry_run": True, **counts, **self._this_run()})
+        return Result(self.step.folder, {"dry_run": True, **counts, **self._this_run()})
 
     def finish(self, counts: dict[str, Any]) -> Result:
         """Commit the step. The summary has this run's usage, and the manifest that of all runs."""
-        self._step.record.usage = self._ledger.usage()
+        self.step.record.usage = self._ledger.usage()
         own = {name: keys for model in self._models for name, keys in model.own_prompts.items()}
         for name, keys in sorted(own.items()):
             text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=96)
-            self._step.record.custom.append(Custom(kind="prompt", name=name, text=text))
-        return self._step.finish(counts, **self._this_run())
+            self.step.record.custom.append(Custom(kind="prompt", name=name, text=text))
+        return self.step.finish(counts, **self._this_run())
 
     async def _run(self, task: Stage[T], results: Spool[Any], errors: list[EmpcurateError]) -> None:
         queue = enumerate(task.items)

@@ -3,9 +3,10 @@
 from dataclasses import KW_ONLY
 from typing import Annotated
 
-from empcurate.settings import Location, Tag, option, settings
+from empcurate.settings import Location, SendingOptions, Tag, option, settings
 
 DEFAULT_TEACHER = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+NO_MODEL = "local", "off"  # what a setting may say in place of a chat model
 MODEL_FORMS = (
     "NAME (OpenAI, or OPENAI_BASE_URL), NAME@URL (any compatible server; add ,key_env=VARIABLE "
     "for its key) or local:ID_OR_FOLDER."
@@ -44,7 +45,7 @@ class EndpointOptions(RequestOptions):
 
 
 @settings
-class CallOptions(EndpointOptions):
+class CallOptions(SendingOptions, EndpointOptions):
     _: KW_ONLY
     budget: Annotated[
         float | None,

@@ -6,6 +6,7 @@ from typing import Any
 from empcurate.errors import InputError
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.prices import price_of
+from empcurate.llm.settings import NO_MODEL
 from empcurate.pipeline.recipe import RecipeStep
 from empcurate.settings import Tag, tagged
 from empcurate.sources.layouts.dialogues import read_dialogues
@@ -55,7 +56,7 @@ def _check_input(step: RecipeStep, tables: dict[Path, set[str]]) -> None:
 def _check_models(settings: Any, budget: float | None) -> None:
     for key in tagged(type(settings), Tag.CHAT_MODEL):
         named = getattr(settings, key, None) or ()
-        for model in [named] if isinstance(named, str) else named:
+        for model in {*([named] if isinstance(named, str) else named)} - {*NO_MODEL}:
             endpoint = Endpoint.parse(model, settings)
             endpoint.check()
             if price_of(endpoint) is None and budget is not None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from empcurate.llm.dispatch import CHARACTERS_A_TOKEN
 from empcurate.llm.forecast import Forecast
 from empcurate.pipeline.recipe import RecipeStep
-from empcurate.llm.dispatch import CHARACTERS_A_TOKEN
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Dialogue
 from empcurate.sources.settings import DialogueOptions
@@ -22,11 +22,11 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
         command, settings = step.command, step.settings
         reads_dialogues = issubclass(command.settings, DialogueOptions)
         is_pending = any(rows.pending or not source.exists() for source in step.sources)
-        if reads_dialogues and not hasattr(settings, "dry_run"):
+        if reads_dialogues and "dialogues" in command.writes:
             names = "dialogues", *DialogueOptions.__dataclass_fields__
             unprepared = {name: getattr(settings, name) for name in names}
             rows = _dialogues(unprepared["dialogues"], settings, step)
-            yield {}
+            yield command(replace(settings, dry_run=True)).summary
         elif is_pending and unprepared and reads_dialogues:
             summary = command(replace(settings, **unprepared, dry_run=True)).summary
             rows = _forecast(step, summary)

@@ -7,6 +7,7 @@ from typing import Any
 
 from empcurate.commands import COMMANDS, Command
 from empcurate.errors import InputError
+from empcurate.llm.settings import NO_MODEL
 from empcurate.pipeline.commands import RunSettings
 from empcurate.pipeline.plugins import load_commands
 from empcurate.settings import Tag, one_of, tagged
@@ -162,7 +163,7 @@ def _build(
 def _model(name: object, endpoints: dict[str, Table]) -> object:
     """An endpoint's name becomes a MODEL string. Anything else is one already."""
     if not isinstance(name, str) or name not in endpoints:
-        if isinstance(name, str) and name.isidentifier() and endpoints:
+        if isinstance(name, str) and name.isidentifier() and endpoints and name not in NO_MODEL:
             one_of(name, endpoints, "A plain word names one of [endpoints], which has no")
         return name
     options = dict(endpoints[name])

@@ -9,6 +9,7 @@ from empcurate.settings import (
     Dataset,
     License,
     Location,
+    SendingOptions,
     option,
     settings,
 )
@@ -46,7 +47,7 @@ class ReportSettings:
 
 
 @settings
-class PublishSettings:
+class PublishSettings(SendingOptions):
     """Upload the tables, card and manifest to the Hugging Face Hub, in one commit."""
 
     dataset: Dataset

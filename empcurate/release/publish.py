@@ -4,12 +4,16 @@ import hashlib
 import logging
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from empcurate.commands import COMMANDS, writers_of
+from empcurate.curate.personal.patterns import HINT
+from empcurate.curate.personal.screening import screen
 from empcurate.errors import InputError, RunStopped
 from empcurate.llm.request import FAULTS
 from empcurate.release.commands import PublishSettings
@@ -22,7 +26,7 @@ from empcurate.store.manifest import CARD, MANIFEST, Manifest, StepRecord
 from empcurate.store.result import Result
 from empcurate.store.shards import REJECTS, TableWriter
 from empcurate.summaries import Lines, Summary
-from empcurate.tables import used_to
+from empcurate.tables import Row, used_to
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +55,39 @@ def publish(settings: PublishSettings) -> Result:
                 hashes[shard.path] = shard.sha256
         if not hashes:
             raise InputError(f"{root} has no rows that are up to date; run its steps again.")
-        summary = {"repo": settings.repo, "files": {n: p.stat().st_size for n, p in files.items()}}
+        summary: dict[str, Any] = {
+            "repo": settings.repo,
+            "files": {n: p.stat().st_size for n, p in files.items()},
+        }
+        texts = (text for name in hashes for text in _hinting(files[name]))
+        kept = manifest.gathered("kept_contacts")
+        summary["personal_data"] = dict(screen(texts, "the Hub", kept, settings, settings.dry_run))
         if settings.dry_run:
             return Result(root, {"dry_run": True, **summary})
         return Result(root, {**summary, **_send(settings, files, hashes)})
+
+
+def _hinting(shard: Path) -> Iterator[Row]:
+    """The rows in which any text could hold contact details. Arrow sifts out the others quickly."""
+    with pq.ParquetFile(shard) as file:
+        names = [x for x in file.schema_arrow.names if x != "id" and not x.endswith("_id")]
+        for batch in file.iter_batches(4096, columns=names):
+            indices = {n for column in batch.columns for n in _hinted(column)}
+            yield from batch.take(pa.array(sorted(indices), pa.int64())).to_pylist()
+
+
+def _hinted(column: pa.Array) -> list[int]:
+    if pa.types.is_struct(column.type):
+        return [n for field in column.flatten() for n in _hinted(field)]
+    if pa.types.is_list(column.type):
+        parents = column.value_parent_indices().to_pylist()
+        return [parents[n] for n in _hinted(column.flatten())]
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return []
+    found: list[int] = pa.compute.indices_nonzero(
+        pa.compute.match_substring_regex(column, HINT)
+    ).to_pylist()
+    return found
 
 
 def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -> Manifest:

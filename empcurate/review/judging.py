@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
+from empcurate.curate.personal.screening import screen_calls
 from empcurate.errors import RunStopped
 from empcurate.llm.chat import ChatModel
 from empcurate.llm.prompts import Prompt, load_prompt
@@ -51,6 +52,7 @@ class JudgeLabeller:
         self._model = runner.model("judge", judge)
         self._prompt = load_prompt(prompt_file(task), prompts)
         self._model.note(self._prompt)
+        self._is_screened = False
         self.basis = digest(task.fingerprint, self._model.endpoint.address, self._prompt.content())
         for batch in store.batches("round", set_aside=True):
             if batch.facts["source"] == self.source:  # another judge's rounds are not this one's
@@ -81,4 +83,7 @@ class JudgeLabeller:
                     None if may_pass else (item.id, Label(name, "model", ABSTAIN, failure.detail))
                 )
 
+        if not self._is_screened:
+            screen_calls(self._runner, (item.content for item in items))
+            self._is_screened = True
         return [*filter(None, self._runner.map("Judge", self._model, judge, items).values())]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from empcurate.settings import LimitOptions
 from empcurate.sources.layouts.dialogues import examples
@@ -38,6 +39,13 @@ class Examples:
         for item in examples(self._source, self._limit):
             if self._sample is None or isinstance(item, Broken) or item.id in self._sample:
                 yield item
+
+    def texts(self) -> Iterator[list[str]]:
+        """For each dialogue in use, the turns that a model will be shown."""
+        found = (each for each in self if isinstance(each, Example))
+        for _, own in groupby(found, lambda example: example.dialogue_id):
+            *_, last = own
+            yield [turn.text for turn in (*last.history, last.reply)]
 
     def _ids(self) -> Iterator[str]:
         """Each example's id. The rejects among them are counted."""

@@ -54,6 +54,12 @@ def locate(location: str, encoding: str | None = None) -> tuple[File, ...]:
     return tuple(files)
 
 
+def lines_in(location: str) -> list[str]:
+    """The lines of a list that a user typed, without blank ones."""
+    lines = (text_of(line) for file in locate(location) for _, line in file.lines())
+    return list(filter(None, lines))
+
+
 def _files(location: str) -> tuple[File, ...]:
     if isinstance(location, InMemory):
         return tuple(

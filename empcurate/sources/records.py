@@ -43,6 +43,8 @@ class Example:
     history: tuple[Turn, ...]
     reply: Turn
     emotion: str | None = None
+    language: str | None = None  # if the dialogue was prepared
+    risk: str | None = None  # one that the history has shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,9 @@ class Dialogue:
     origin: str = ""  # "FILE line N", for messages only
     topic: str | None = None
     split: str | None = None  # if its source has splits
+    language: str | None = None
+    risk: str | None = None
+    risk_turn: int = 0
     said: tuple[Utterance, ...] = field(default=(), compare=False)  # before merging
     names: tuple[str, ...] = ()  # of people, from columns such as `author`
     order: str = "as in the file"
@@ -73,7 +78,8 @@ class Dialogue:
     def examples(self) -> Iterator[Example]:
         """An example for each supporter turn that follows a seeker turn."""
         for n in self.reply_numbers():
-            yield Example(digest(self.key, n), self.id, self.turns[:n], self.turns[n], self.emotion)
+            about = self.emotion, self.language, self.risk if n > self.risk_turn else None
+            yield Example(digest(self.key, n), self.id, self.turns[:n], self.turns[n], *about)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +128,11 @@ class Source(Generic[T]):
     def sha256(self) -> str:
         """The hash of the input's bytes."""
         return checksum(self.files)
+
+    @property
+    def is_english(self) -> bool:
+        """Only prepared dialogues are known to be anything else."""
+        return not (self.folder and {*self.folder.manifest.gathered("languages")} - {"en"})
 
     def credit(self, step: Step, role: str) -> None:
         """Record it as an input of the step. A dataset's table has the name of its role."""

@@ -1,9 +1,11 @@
 """Cutting a text into sentences and words."""
 
 import re
+from itertools import pairwise
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, which have no spaces
 _WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]+(?:'[^\W{_IDEOGRAPHS}]+)*")
+_RUN = re.compile(f"[{_IDEOGRAPHS}]+")
 _ABBREVIATIONS = "".join(
     rf"(?<!\b{short}\.)" for short in r"Mr Mrs Ms Dr St vs e\.g i\.e [A-HJ-Z] \d \d\d".split()
 )
@@ -21,6 +23,19 @@ def sentences(text: str) -> list[str]:
     """A line break ends one too, unless the next line goes on in lower case."""
     unwrapped = re.sub(r"\n[ \t]*(?=[a-z])", " ", text)
     return [" ".join(part.split()) for part in _BREAK.split(unwrapped) if part.strip()]
+
+
+def is_unspaced(text: str) -> bool:
+    return len(_RUN.sub("", text)) < len(text) / 2
+
+
+def spaced(text: str) -> str:
+    """With each run of Chinese or Japanese as its pairs of characters, which search well."""
+
+    def pairs(run: re.Match[str]) -> str:
+        return f" {' '.join(map(''.join, pairwise(run[0])))} "
+
+    return text if text.isascii() else _RUN.sub(pairs, text)
 
 
 def words(text: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from empcurate.curate.personal.screening import screen_calls
 from empcurate.errors import InputError
 from empcurate.llm.forecast import Forecast, calls_for
 from empcurate.llm.request import Reply, Request, Unanswered
@@ -50,6 +51,7 @@ def ask(settings: AskSettings) -> Result:
                 return failure.as_reject(row["id"], "ask")
             return answer
 
+        screen_calls(runner, (dict(question.about(rows.table.complete(x)).values) for _, x in rows))
         answers = runner.map("Rows", teacher, work, (row for _, row in rows), rows.total)
         if settings.dry_run:
             return runner.estimate(rows=rows.total)
@@ -69,7 +71,7 @@ def ask(settings: AskSettings) -> Result:
             for name, counter in values.items():
                 counter[answer[name]] += 1
         step.record.notes.append(
-            f"Model-labelled: {', '.join(f'`{n}`' for n in question.schema.names)}."
+            f"Model-labelled, by the prompt `{question.name}`: {', '.join(question.schema.names)}."
         )
         counts = {
             name: {str(v): counter[v] for v in sorted(counter, key=lambda v: (v is None, v))}

@@ -1,20 +1,23 @@
 """`clean`: mask personal data, then drop test-set overlap, toxic text and near-duplicates."""
 
-from collections import Counter
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
 from empcurate.curate.embedding import Embedding
+from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.near import EmbeddingFinder, MinHashFinder
 from empcurate.curate.overlap import HeldOut
-from empcurate.curate.personal import mask_row
+from empcurate.curate.personal.redactor import Conversation, Redactor, texts_in, with_texts
 from empcurate.curate.statements import statement_table
-from empcurate.curate.toxicity import toxicity_filter, toxicity_note
+from empcurate.curate.toxicity import toxicity_filter, toxicity_note, unjudged_note
 from empcurate.errors import InputError
+from empcurate.inference.settings import encoder_for
 from empcurate.inference.weights import Weights
 from empcurate.progress import progress_bar
 from empcurate.sources.kinds import kind_of
@@ -33,12 +36,14 @@ from empcurate.store.step import Step, open_step
 from empcurate.summaries import Lines, Summary, pairs
 from empcurate.tables import Row, Table, declared, used_to
 
+log = logging.getLogger(__name__)
+
 Rows = Iterator[tuple[str, Row]]  # each with its split
 _BATCH = 1024
 _KEYS = pa.schema(
     [
         ("row_index", pa.int64()),
-        ("is_first", pa.bool_()),
+        *((name, pa.bool_()) for name in ("is_first", "is_english")),
         *((n, pa.string()) for n in ("id", "example", "split", "text", "whole", "overlap")),
     ]
 )
@@ -76,7 +81,7 @@ def clean(settings: CleanSettings) -> Result:
             how = settings.text_column, settings.encoding
             schema, texts = statement_table(step, settings.dataset, *how)
             cleaner.clean(declared("statements"), (("train", row) for row in texts), schema)
-        return step.finish({"masked": dict(sorted(cleaner.masked.items()))})
+        return step.finish(cleaner.finish())
 
 
 def _holds_dialogues(settings: CleanSettings) -> bool:
@@ -104,25 +109,36 @@ class _Cleaner:
         self._held_out = HeldOut(settings.against, settings.text_column)
         asked = settings.toxicity or settings.preset == "small" or settings.max_toxicity is not None
         self._toxicity = toxicity_filter(settings) if asked else None
-        self._embedding = (
-            Embedding(Weights(settings.embedding_model)) if settings.max_cosine else None
-        )
-        self.masked: Counter[str] = Counter()
+        if settings.max_cosine:
+            Weights(settings.embedding_model).use("embeddings")  # which refuses an unknown one
+        self._redactor = Redactor(settings, settings.redact if settings.mask else "none")
+        self._unjudged = 0
 
     def start(self, step: Step) -> None:
-        self._step, settings = step, self._settings
+        self._step = step
         self._db = step.db
         self._chunks = Chunks(self._db, step.chunks, step.cluster)
         step.record.models += [self._toxicity.scorer.use] if self._toxicity else []
-        step.record.models += [self._embedding.weights.use("embeddings")] if self._embedding else []
+        step.record.kept_contacts += sorted(self._redactor.kept.keys)
         step.record.notes += [
-            toxicity_note(self._toxicity)
-            if self._toxicity
-            else "This step did not check toxicity.",
-            "Contact details and account numbers are masked. Names and addresses are not."
-            if settings.mask
-            else "Personal data is not masked.",
+            toxicity_note(self._toxicity) if self._toxicity else "This step did not check toxicity."
         ]
+
+    def finish(self) -> dict[str, Any]:
+        redactor, record = self._redactor, self._step.record
+        masked = dict(sorted(redactor.found.items()))
+        if redactor.mode != "none":
+            names = "names and other" if redactor.names else "no names, but other"
+            record.safety.append(
+                f"`clean` masked {names} personal data ({pairs(masked) or 'none'})."
+            )
+        record.models += [
+            x.use("names") for x in (redactor.names.weights if redactor.names else ())
+        ]
+        if self._unjudged:
+            record.notes.append(unjudged_note(self._unjudged))
+            log.warning("%s", record.notes[-1])
+        return {"masked": masked, "not_judged": self._unjudged}
 
     def copy_test_rows(self, table: Table, rows: Rows, schema: pa.Schema) -> None:
         """Only repeats go, which would count twice. A filtered test set would flatter a student."""
@@ -132,15 +148,24 @@ class _Cleaner:
             self._sweep("near_duplicate", texts, MinHashFinder(self._settings.max_jaccard))
         self._write(table, spool, schema)
 
-    def _masked(self, row: Row) -> Row:
-        return mask_row(row, self.masked) if self._settings.mask else row
+    def _masked(self, batch: list[tuple[str, Row]]) -> list[tuple[str, Row]]:
+        talks = [Conversation([*texts_in(row)]) for _, row in batch]
+        if self._redactor.names:
+            talks = [
+                replace(x, english=language_of(max(x.texts, key=len, default="")) == ENGLISH)
+                for x in talks
+            ]
+        redacted = zip(batch, self._redactor.redact(talks), strict=True)
+        return [(split, with_texts(row, texts)) for (split, row), texts in redacted]
 
     def clean(self, table: Table, rows: Rows, schema: pa.Schema) -> None:
         spool, db = self._read(table, rows), self._db
         if self._toxicity:
-            scored = self._chunks.attach(
-                self._toxicity, "FROM keys ANTI JOIN gone USING (row_index)"
-            )
+            left = "FROM keys ANTI JOIN gone USING (row_index)"
+            if self._toxicity.english_only:
+                self._unjudged += db.count(f"{left} WHERE NOT is_english")
+                left += " WHERE is_english"
+            scored = self._chunks.attach(self._toxicity, left)
             db.run(
                 f"""INSERT INTO gone SELECT row_index, {self._toxicity.verdict} AS reason, NULL,
                     to_json(struct_pack(text, toxicity)) FROM ({scored}) WHERE reason IS NOT NULL"""
@@ -190,7 +215,7 @@ class _Cleaner:
         self._db.insert("keys", _KEYS.empty_table())
         keys: list[Row] = []
         latest = None
-        while batch := [(split, self._masked(row)) for split, row in islice(rows, 64)]:
+        while batch := self._masked(list(islice(rows, 64))):
             spool[start] = batch
             for index, (split, row) in enumerate(batch, start):
                 turns, text = table.words(row)
@@ -200,7 +225,11 @@ class _Cleaner:
                 example = row.get(table.group or "")
                 is_first, latest = example is None or example != latest, example
                 where = {"row_index": index, "id": row["id"], "example": example, "split": split}
-                where["is_first"] = is_first
+                language = row.get("language") if table.turns else None
+                where |= {
+                    "is_first": is_first,
+                    "is_english": (language or language_of(whole)) == ENGLISH,
+                }
                 keys.append({**where, "text": text, "whole": whole, "overlap": overlap})
             start += len(batch)
             if len(keys) >= 20_000:
@@ -221,9 +250,13 @@ class _Cleaner:
                   WHERE is_first"""
         if self._settings.max_jaccard:
             self._sweep("near_duplicate", left, MinHashFinder(self._settings.max_jaccard))
-        if self._embedding:
-            embedded = self._chunks.attach(self._embedding, left)
-            self._sweep("same_meaning", embedded, EmbeddingFinder(self._settings.max_cosine))
+        for is_english in (True, False) if self._settings.max_cosine else ():
+            if self._db.count(own := f"{left} AND is_english = {is_english}"):
+                weights = Weights(encoder_for(self._settings.embedding_model, is_english))
+                if weights.use("embeddings") not in self._step.record.models:
+                    self._step.record.models.append(weights.use("embeddings"))
+                embedded = self._chunks.attach(Embedding(weights), own)
+                self._sweep("same_meaning", embedded, EmbeddingFinder(self._settings.max_cosine))
 
     def _sweep(self, reason: str, rows: str, finder: MinHashFinder | EmbeddingFinder) -> None:
         """Test rows go first, so that a training row gives way to the test row that it repeats."""

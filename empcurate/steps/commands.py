@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 
 from empcurate.commands import Command
-from empcurate.curate.settings import ToxicityOptions
+from empcurate.curate.settings import Redaction, RedactionOptions, ToxicityOptions
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
 from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
 from empcurate.settings import (
@@ -50,7 +50,10 @@ class AskSettings(TableOptions, CallOptions):
     _: KW_ONLY
     prompt: Annotated[
         Location | type[BaseModel],
-        option("A prompt file. In Python, also a Pydantic model.", "FILE"),
+        option(
+            "A prompt file, or the rubric safety or empathy. In Python, also a Pydantic model.",
+            "FILE",
+        ),
     ]
     teacher: Teacher = DEFAULT_TEACHER
 
@@ -112,7 +115,7 @@ class MergeSettings(FileOptions, OutputOptions):
 
 
 @settings
-class CleanSettings(ToxicityOptions, EngineOptions, FileOptions, OutputOptions):
+class CleanSettings(RedactionOptions, ToxicityOptions, EngineOptions, FileOptions, OutputOptions):
     """Copy a dataset without near-duplicates, test-set overlap and personal data."""
 
     dataset: Annotated[Data, option("A dataset folder, or any table or file of texts."), Tag.FOLDER]
@@ -137,6 +140,9 @@ class CleanSettings(ToxicityOptions, EngineOptions, FileOptions, OutputOptions):
         Tag.CARD,
     ] = 0.95
     mask: Annotated[bool, option("Mask e-mail addresses, phone numbers and the like.")] = True
+    redact: Annotated[
+        Redaction, option("full masks names too, and none is as --no-mask."), Tag.PUBLIC
+    ] = "patterns"
     toxicity: Annotated[
         str | None,
         option(

@@ -2,6 +2,8 @@
 
 import inspect
 import json
+from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,9 +17,12 @@ from empcurate.settings import one_of
 from empcurate.sources.formats.cells import normal_name
 from empcurate.sources.formats.toml import explain, read_toml
 from empcurate.sources.history import as_turns, transcript
+from empcurate.sources.layouts.columns import pair_columns
 from empcurate.steps.fields import AnswerField, FieldSpec
 from empcurate.steps.inputs import TableInput
-from empcurate.tables import Row
+from empcurate.tables import Row, declared
+
+_RUBRICS = {path.stem: path for path in Path(__file__).with_name("prompts").glob("*.toml")}
 
 
 class _PromptFile(BaseModel):
@@ -32,7 +37,8 @@ class _PromptFile(BaseModel):
 class Question:
     def __init__(self, given: str | type[BaseModel]) -> None:
         if isinstance(given, str):
-            name, own = Path(given).stem, read_toml(Path(given))
+            built_in = None if Path(given).is_file() else _RUBRICS.get(given.lower())
+            name, own = Path(given).stem, read_toml(built_in or Path(given))
             try:
                 file = _PromptFile.model_validate(own)
             except ValidationError as error:
@@ -40,10 +46,12 @@ class Question:
             members: dict[str, Any] = {key: spec.annotation() for key, spec in file.fields.items()}
             self._model: type[BaseModel] = create_model("Answer", **members)
             system, user, local = file.system, file.user, file.local
+            own = {} if built_in else own
         else:
             self._model, name = given, given.__name__
             system, user, local = "", inspect.cleandoc(given.__doc__ or ""), []
         self.fields = AnswerField.all_of(self._model)
+        self.name = name
         self.schema = pa.schema([(each.name, each.arrow_type()) for each in self.fields])
         wording = {each.name: each.wording() for each in self.fields}
         steps = [*local] if local else [each.local_step(system, user) for each in self.fields]
@@ -57,14 +65,12 @@ class Question:
             own=own if isinstance(given, str) else {"user": user, "fields": wording},
         )
         self._typical = {each.name: each.typical() for each in self.fields}
-        self._columns: dict[str, str] = {}  # by placeholder
+        self._readers: dict[str, Callable[[Row], Any]] = {}  # by placeholder
 
     def bind(self, rows: TableInput) -> None:
         """Find each placeholder's column, and refuse a prompt that does not fit the table."""
         table, own = rows.table, {each.name for each in self.fields}
-        # These two serve any table of dialogues, whatever its columns are called.
-        shared = {"conversation": table.turns, "reply": table.reply}
-        known = {k: v for k, v in shared.items() if v and (table.added or v in rows.schema.names)}
+        known = _shared_placeholders(rows)
         for name in sorted(own):
             if taken := rows.column(name) or (name if name in table.schema.names else None):
                 raise InputError(f"The field {name} would overwrite the column {taken}; rename it.")
@@ -73,20 +79,34 @@ class Question:
             problem = (
                 f"The prompt has ${name} (a dollar sign is $$), but '{rows.name}' has no column"
             )
-            self._columns[name] = (
-                rows.column(name)
-                or known.get(name)
-                or one_of(name, [*rows.schema.names, *known], problem)
-            )
-        if not self._columns:
+            if column := rows.column(name):
+                self._readers[name] = itemgetter(column)
+            else:
+                self._readers[name] = known[one_of(name, [*known, *rows.schema.names], problem)]
+        if not self._readers:
             raise InputError(
                 f"The prompt shows the model nothing of the row; use any of "
                 f"{', '.join(f'${name}' for name in (*known, *rows.schema.names))}."
             )
 
     def about(self, row: Row) -> Request[Any]:
-        values = {name: _shown(row[column]) for name, column in self._columns.items()}
+        values = {name: _shown(read(row)) for name, read in self._readers.items()}
         return Request(self._prompt, values, self._model, typical=self._typical)
+
+
+def _shared_placeholders(rows: TableInput) -> dict[str, Callable[[Row], Any]]:
+    """$conversation and $reply, for any table of dialogues, whatever its columns are called."""
+    table, names = rows.table, rows.schema.names
+    if not table.turns and (pair := pair_columns(names)):
+        return {"conversation": itemgetter(pair[0]), "reply": itemgetter(pair[1])}
+    if not table.turns and "messages" in names:
+        table = declared("dialogues")
+    found: dict[str, Callable[[Row], Any]] = {}
+    if table.turns:
+        found["conversation"] = itemgetter(table.turns)
+    if table.turns or table.reply in names:
+        found["reply"] = lambda row: table.words(row)[1]
+    return found
 
 
 def _shown(cell: Any) -> str:

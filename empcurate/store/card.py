@@ -16,6 +16,11 @@ _CREDITS = {
     "wikihow_steps": "the layout of wikiHow's steps, written by its contributors",
     "wikihow": "the layout of wikiHow's articles, written by its contributors",
 }
+_UNCHECKED = "No redaction and no risk check was run on these rows or their sources."
+_NO_PROMISE = (
+    "\nRedaction misses things, and a story can identify a person without any name. A risk check "
+    "misses some people at risk, and flags some who are not. Read the rows before you share them."
+)
 
 
 def render_card(manifest: Manifest) -> str:
@@ -24,7 +29,7 @@ def render_card(manifest: Manifest) -> str:
     licenses = sorted(found or {_license(Input(role="", format="", sha256=""), manifest)[0]})
     header: dict[str, object] = {
         "license": licenses[0] if len(licenses) == 1 else licenses,
-        "language": ["en"],
+        "language": manifest.gathered("languages") or ["en"],
         "tags": ["empcurate", "synthetic", "empathetic-dialogue"],
     }
     lines = ["| table | split | rows |", "|---|---|---:|"]
@@ -51,6 +56,9 @@ def render_card(manifest: Manifest) -> str:
             "`manifest.json` has each step's settings, input hashes, counts and cost.\n",
             *lines,
             *(_section(name, step, manifest) for name, step in manifest.steps.items()),
+            "\n## Personal data and risk\n",
+            *(f"- {note}" for note in manifest.gathered("safety") or [_UNCHECKED]),
+            _NO_PROMISE,
             "\n## Limits\n",
             "Any text or label that is not from a source or a verifier above is a model's. The",
             "rows are for research. They are not clinical advice, and no clinician has checked",

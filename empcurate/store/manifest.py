@@ -96,6 +96,9 @@ class StepRecord(BaseModel):
     usage: Usage = Usage()
     notes: list[str] = []  # sentences for the card, on how the rows were made
     claims: list[str] = []  # and on how good exactly these rows are
+    safety: list[str] = []  # and on what was done about personal data and risk
+    languages: list[str] = []  # of the dialogues, if they were prepared
+    kept_contacts: list[str] = []  # hashes of the user's own helplines, which are no one's secret
     tables: dict[str, list[Shard]] = {}
     stale: bool = False
 
@@ -147,6 +150,11 @@ class Manifest(BaseModel):
             found = [step for step in self.steps.values() if wanted & step.tables.keys()]
             wanted.update(*(step.reads for step in found))
         return found
+
+    def gathered(self, name: str) -> list[str]:
+        """The entries of a list, such as `languages`, from all the steps."""
+        fresh = (step for step in self.steps.values() if not step.stale)
+        return list(dict.fromkeys(each for step in fresh for each in getattr(step, name)))
 
     def fact(self, name: str) -> Any:
         """An entry of the counts, from whichever step has it."""

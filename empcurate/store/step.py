@@ -68,6 +68,9 @@ class Step:
         reader = self.name if here else ""
         source.check_fresh(table, reader)
         fingerprint = source.manifest.fingerprint(table, reader)
+        for step in source.manifest.steps_behind(table):
+            for name in ("safety", "languages", "kept_contacts"):
+                _add_new(getattr(self.record, name), getattr(step, name))
         if here:
             self.record.reads[table] = fingerprint
             return

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
 
+from empcurate.curate.language import ENGLISH, instruction
+from empcurate.curate.personal.screening import screen_calls
 from empcurate.errors import InputError
 from empcurate.llm.parsing import Text, at_most
 from empcurate.llm.prompts import Prompt, load_prompt
@@ -62,6 +64,8 @@ def annotate(settings: AnnotateSettings) -> Result:
                 return example.as_reject()
             if not (history := fit(example.history, settings.max_history)):
                 return Reject(example.id, "annotate", *TOO_LONG)
+            if example.language not in (None, ENGLISH) and not teacher.backend.writes_json:
+                return Reject(example.id, "annotate", "language", f"it is in {example.language}")
             request = question.about(example, transcript(history), gist(history))
             try:
                 answer = dict((await teacher.ask(replace(request, stepwise=by_cues))).value)
@@ -77,6 +81,7 @@ def annotate(settings: AnnotateSettings) -> Result:
                 "source_strategies": example.reply.strategies,
             }
 
+        screen_calls(runner, examples.texts())
         results = runner.map("Annotations", teacher, work, examples, examples.total)
         if settings.dry_run:
             return runner.estimate()
@@ -142,7 +147,8 @@ class _Question:
         values = {"context": context, "seeker": seeker, "reply": example.reply.text}
         values |= {"strategies": self._listing, "known_emotion": known}
         given = {"emotion": example.emotion} if example.emotion else {}
-        return Request(self._prompt, values, self._schema, given=given, typical=self._typical)
+        request = Request(self._prompt, values, self._schema, given=given, typical=self._typical)
+        return replace(request, instructions=instruction(example.language))
 
 
 def _schema(names: list[str]) -> type[BaseModel]:

@@ -59,6 +59,11 @@ class SelectSettings(OutputOptions):
         int, option("How many of the best rows to choose among.", "N", ge=1), Tag.CARD
     ] = 12000
     size: Annotated[int, option("How many rows to select.", "N", ge=1), Tag.CARD] = 5000
+    min_score: Annotated[
+        float | None,
+        option("Leave out of both tables any row that scores less, of 10.", "SCORE", ge=0, le=10),
+        Tag.CARD,
+    ] = None
 
 
 annotate = Command(
@@ -67,6 +72,7 @@ annotate = Command(
     group="Methods",
     reads=lambda _: "dialogues",
     writes=("annotations",),
+    reasons={"language": "a local teacher writes only English"},
     check="annotate:check",
     summary="summary:annotate",
     panels="summary:annotate_panels",

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
+from empcurate.curate.personal.screening import screen_calls
 from empcurate.errors import InputError
 from empcurate.llm.chat import ChatModel
 from empcurate.llm.endpoint import Endpoint
@@ -69,6 +70,7 @@ def score(settings: ScoreSettings) -> Result:
                 abstained[column][failure.reason] += 1
                 return str(failure)
 
+        screen_calls(runner, folder.rows("annotations"))
         answers = runner.together(
             *(
                 Stage(

@@ -6,6 +6,7 @@ from collections import Counter
 import pyarrow as pa
 
 from empcurate.store.folder import Folder, require_dataset
+from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.stride.arithmetic import choose
@@ -14,6 +15,8 @@ from empcurate.stride.tables import ANNOTATIONS, SCORES, STUDENT_COLUMNS
 from empcurate.stride.targets import student_prompt, student_target
 
 log = logging.getLogger(__name__)
+
+POOR_SCORE = 4
 
 
 def select(settings: SelectSettings) -> Result:
@@ -28,11 +31,12 @@ def select(settings: SelectSettings) -> Result:
             db.view(name, folder.path, folder.shards(name), schema)
         rows = "annotations LEFT JOIN (SELECT id, score FROM scores) USING (id)"
 
+        floor = "'-inf'::DOUBLE" if settings.min_score is None else settings.min_score
         before = dict(db.run("SELECT strategies[1], count(*) FROM annotations GROUP BY ALL"))
         known = folder.manifest.fact("strategy_set")
         demand = {name: count * known[name]["level"] for name, count in before.items()}
         top = db.run(
-            f"""SELECT id, strategies[1] FROM {rows} WHERE split = 'train' AND score IS NOT NULL
+            f"""SELECT id, strategies[1] FROM {rows} WHERE split = 'train' AND score >= {floor}
                 ORDER BY score DESC, id LIMIT {settings.top}"""
         )
         chosen = dict(
@@ -47,13 +51,24 @@ def select(settings: SelectSettings) -> Result:
 
         schema = pa.unify_schemas([columns, STUDENT_COLUMNS])
         selected, mix = step.table("selected", schema), step.table("mix", schema)
+        poor = 0
         for batch in db.batches(f"FROM {rows} ORDER BY row_index", 4096):
             for row in batch.to_pylist():
+                score = row["score"]
+                if settings.min_score is not None and (score is None or score < settings.min_score):
+                    step.reject(Reject(row["id"], "select", "low_score", f"its score is {score}"))
+                    continue
+                poor += settings.min_score is None and score is not None and score < POOR_SCORE
                 row["prompt"] = student_prompt(row["context"], row["id"] in chosen)
                 row["completion"] = student_target(row, row["id"] in chosen)
                 mix.add(row, row["split"])
                 if row["id"] in chosen:
                     selected.add(row)
+        if poor:
+            log.warning(
+                "%d row(s) that score under %d of 10 are kept; --min-score leaves them out.",
+                *(poor, POOR_SCORE),
+            )
         in_top, after = Counter(main for _, main in top), Counter(chosen.values())
         distribution = {
             name: {"before": before[name], "top": in_top[name], "after": after[name]}

@@ -1,5 +1,6 @@
 """CARE at inference: profile, gate, retrieve, critique and reply."""
 
+import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,8 +12,11 @@ from empcurate.care.answers import read_answer, student_prompt
 from empcurate.care.commands import Retrieval
 from empcurate.care.knowledge import open_knowledge
 from empcurate.care.teacher import Teacher, prompt_files
+from empcurate.curate.language import ENGLISH, language_of
+from empcurate.curate.risk import RiskCheck, by_phrases
 from empcurate.errors import InputError, RunStopped
-from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, encoder_for
+from empcurate.inference.weights import Unavailable, Weights
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.prompts import load_prompts
 from empcurate.llm.request import Plain, Request, Unanswered
@@ -27,9 +31,15 @@ from empcurate.students.answers import TRAINED, as_values
 from empcurate.students.checkpoints import training_summary
 from empcurate.students.commands import ChatSettings
 
+log = logging.getLogger(__name__)
+
 NOTICE = (
     "This is a research model, and no counselling service. In a crisis, call your local emergency "
     "number or a crisis line."
+)
+HELP = (
+    "If you are thinking of suicide or of hurting yourself, please get help from a person now. "
+    "Call your local emergency number, or find a crisis line in your country at findahelpline.com."
 )
 
 
@@ -60,6 +70,7 @@ def _retrieval(settings: ChatSettings) -> Retrieval:
 class Supporter:
     def __init__(self, settings: ChatSettings, runner: Runner) -> None:
         self._settings, self._runner = settings, runner
+        self._checks: dict[str, RiskCheck | None] = {}  # by encoder
         retrieval = _retrieval(settings)
         options = replace(settings, embedding_model=retrieval.embedding_model)
         self._knowledge = open_knowledge(options, retrieval.retriever)
@@ -69,6 +80,26 @@ class Supporter:
         self._profiler = Teacher(profiler or self._student, prompts, retrieval.grounded)
 
     def reply(self, messages: Sequence[str]) -> dict[str, Any]:
+        """If the seeker's last message is flagged, the reply or its failure carries HELP."""
+        notice = {"help": HELP} if self._is_flagged(messages[-1]) else {}
+        try:
+            return notice | self._answer(messages)
+        except RunStopped as failure:
+            raise type(failure)(" ".join([str(failure), *notice.values()])) from None
+
+    def _is_flagged(self, message: str) -> bool:
+        name = encoder_for(self._settings.embedding_model, language_of(message) == ENGLISH)
+        if name not in self._checks:
+            self._checks[name] = RiskCheck(Weights(name))
+            try:
+                Weights(name).use("risk check")
+            except Unavailable:
+                log.warning("%s cannot be had, so only a list of phrases checks for risk.", name)
+                self._checks[name] = None
+        check = self._checks[name]
+        return check.assess([[message]])[0].kind != "none" if check else any(by_phrases(message))
+
+    def _answer(self, messages: Sequence[str]) -> dict[str, Any]:
         turns = [Turn("supporter" if n % 2 else "seeker", text) for n, text in enumerate(messages)]
         if not (history := fit(turns, self._settings.max_history)):
             raise NoReply("The message is over --max-history; shorten it.")

@@ -67,9 +67,11 @@ def train(summary: Summary) -> Lines:
 
 def chat(summary: Summary) -> Lines:
     for name, value in summary.items():
-        if name not in ("notice", "response", "folder") and value is not None:
+        if name not in ("notice", "help", "response", "folder") and value is not None:
             yield from field(name.replace("_", " "), value, "  ")
     yield summary["response"]
+    if "help" in summary:
+        yield f"\n{summary['help']}"
 
 
 def panels(_: ScratchDatabase, step: StepRecord) -> Panels:

@@ -48,4 +48,6 @@ def _dialogues(folder: Folder) -> Iterator[Dialogue | Broken]:
             except BadRecord as fault:
                 yield Broken(row["id"], "broken_record", f"{origin}: {fault}")
             else:
-                yield replace(found, split=split)
+                risk = None if row.get("risk") == "none" else row.get("risk")
+                found = replace(found, risk=risk, risk_turn=row.get("risk_turn") or 0)
+                yield replace(found, split=split, language=row.get("language"))

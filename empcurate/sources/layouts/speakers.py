@@ -9,6 +9,7 @@ from empcurate.sources.formats.cells import BadRecord, normal_name, text_of
 from empcurate.sources.formats.documents import without_html
 from empcurate.sources.records import Role, Utterance
 from empcurate.sources.settings import DialogueOptions
+from empcurate.store.ids import digest
 
 UNKNOWN_ROLE = "is not a known role"
 _SEEKERS = (
@@ -34,6 +35,10 @@ _WORDS: dict[str, Role | None] = {
 }
 # These say nothing as a part of a name, as in `Speaker 2`.
 _WHOLE_NAMES: dict[str, Role] = {"speaker": "seeker", "model": "supporter"}
+_NO_PERSON = (
+    "end help desk team service crisis line member reply the unnamed anonymous unknown".split()
+)
+_ROLE_OPTIONS = "seeker_role", "supporter_role", "ignore_role"
 
 
 def _role_word(key: str) -> str | None:
@@ -48,14 +53,38 @@ def is_role(name: str) -> bool:
     return key in _WHOLE_NAMES or _role_word(key) is not None
 
 
+def person_in(name: str) -> str:
+    """The words of a speaker's name that are neither a role, a number nor a team's."""
+    words = re.findall(r"[^\W\d_]+(?:['’-][^\W\d_]+)*", name.partition("@")[0])
+    own = (x for x in words if len(x) > 1 and not is_role(x) and x.casefold() not in _NO_PERSON)
+    return " ".join(own)
+
+
+def concealed(options: DialogueOptions) -> dict[str, list[str]]:
+    """The speakers that the options name, with people as hashes, which the options also take."""
+    named = {name: getattr(options, name) for name in _ROLE_OPTIONS}
+    return {
+        name: [_hashed(x) if person_in(x) and "*" not in x else x for x in _as_tuple(value)]
+        for name, value in named.items()
+        if value
+    }
+
+
+def _hashed(name: str) -> str:
+    return f"hash:{digest(normal_name(name))}"
+
+
+def _as_tuple(value: tuple[str, ...] | str | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value or ()
+
+
 class Speakers:
     def __init__(self, options: DialogueOptions, seen: Iterable[str] = ()) -> None:
         """Where staff are among those `seen`, a bot only sends automatic messages."""
         self._options = options
-        seekers = options.seeker_role or ()
         self._named: dict[Role | None, tuple[str, ...]] = {
             None: options.ignore_role,
-            "seeker": (seekers,) if isinstance(seekers, str) else seekers,
+            "seeker": _as_tuple(options.seeker_role),
             "supporter": options.supporter_role,
         }
         words = {_role_word(normal_name(name)) for name in seen}
@@ -105,6 +134,8 @@ class Speakers:
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(
-        normal_name(name) == normal_name(each) or fnmatchcase(name.casefold(), each.casefold())
+        normal_name(name) == normal_name(each)
+        or fnmatchcase(name.casefold(), each.casefold())
+        or (each.startswith("hash:") and each == _hashed(name))
         for each in patterns
     )

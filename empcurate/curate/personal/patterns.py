@@ -1,0 +1,148 @@
+"""Personal data that has a fixed shape: contact details, addresses, numbers and dates of birth."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from empcurate.curate.personal.addresses import addresses
+
+CONTACT_KINDS = ("EMAIL", "PHONE", "ADDRESS")
+# Any text with something to find matches this. It is also valid in Arrow, for whole columns.
+HINT = r"[@0-9０-９]|://|\w\.[a-z][a-z]|u/|(?i: dot |insta|snap|discord|telegram|skype|user|微信)"
+_HINT = re.compile(HINT)
+# These use ASCII's classes, or one would run on through a Chinese sentence.
+_ENDINGS = r"(?:com|org|net|edu|gov|info|io|co\.uk|org\.uk|nhs\.uk)"
+_SHAPES = {
+    "EMAIL": r"(?<![\w.+'À-ÿ-])[\w.+'À-ÿ-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63})*\.[A-Za-z]{2,}"
+    r"(?<!\.[A-Z][a-z])|(?i:\b[\w.]{2,40}(?: dot \w{1,30})? ?[ (\[]at[ )\]] ?"
+    r"(?:\w{2,30} dot (?:com|org|net|co dot uk)|(?:gmail|hotmail|yahoo|outlook|icloud)\.com)\b)",
+    "URL": r"(?i:https?://|\bwww\.)[!#-;=?-~]*[\w/#=]"
+    rf"|(?<![\w.@-])(?:[a-z0-9-]{{1,63}}\.){{1,4}}(?:{_ENDINGS}\b|[a-z]{{2}}(?=/\w))"
+    r"(?:/[\w./?=&#%@-]*\w)?",
+    "HANDLE": r"(?<![\w@])(?:@|/?u/)[A-Za-z_][\w.]{1,29}\w\b|\b[A-Za-z][\w.]{1,30}#\d{4}\b",
+    "IBAN": r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?\b",
+    "CARD": r"\b(?:\d{4}(?:[ -]?\d{4}){3}|3[47]\d{2}[ -]?\d{6}[ -]?\d{5})\b",
+    "SSN": r"\b\d{3}-\d{2}-\d{4}\b",
+    "IP": r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}\b(?!\.\d)",
+    "PHONE": r"(?<![\w$€£/-])(?<!\d[.,])(?:"
+    r"\+\d(?:[ .()-]{0,2}\d){7,14}"  # international
+    r"|(?:1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[ .-]?)\d{3}[ .-]?\d{4}"  # North American
+    r"|\(?0\d(?:[ )]{0,2}\d){8,10}|0\d{2,4}-\d{3,4}-?\d{3,4}"  # national, with a leading zero
+    r"|\d{3}-(?!\d{2}00)\d{4}"  # local; 500-1000 is a range
+    r")\b(?![ -]\d{3}\b)",
+}
+_SHAPE = re.compile("|".join(f"(?P<{kind}>{x})" for kind, x in _SHAPES.items()), re.ASCII)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"\b(?:\d\d?[./-]\d\d?[./-](?:\d\d){{1,2}}|\d{{4}}[./-]\d\d?[./-]\d\d?"
+    rf"|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} (?:the )?{_DAY}),? \d{{4}}"
+    r"|\d\d? de [a-z]{4,10} de \d{4})\b"
+    r"|\d{4}年\d\d?月\d\d?[日号]",
+    re.ASCII | re.IGNORECASE,
+)
+_BIRTH = re.compile(r"\b(born|birth|b-?day|d\.?o\.?b|nac[íi])|出生|生日|生于", re.I | re.ASCII)
+_OLD_YEAR = re.compile(r"(?<!\d)19\d\d(?!\d)")
+_DIGITS = re.compile(
+    r"(?<![\w$€£.,/:-])\(?\d(?:(?:[ .-]|\) ?| ?\()?\d){6,21}[Xx]?(?![\w:/]|[.,]\d)", re.ASCII
+)
+_NOT_A_NUMBER = re.compile(
+    r"((19|20)\d\d[ -]?){2,}|\d{1,3}([ .]000)+|[\d ]*\.\d+|\d+0-\d+0|(\d\d?[ -])+\d|\d+0{5}"
+)
+_NAMED_NUMBER = re.compile(
+    r"(?:\b(?:account|acct|policy|passport|licen[cs]e|member(?:ship)?|patient|student|insurance|nhs"
+    r"|ni|sort code|routing|medicare|ssn|cuenta|dni)\b(?: ?(?:number|no\b\.?|id\b|#|is\b|es\b|:|=)){0,3}"
+    r"|账号|卡号|学号|身份证号?|qq号?)[ :：是]{0,3}([a-z]{0,4}-?\d(?:[ -]?\d){5,20}[a-z]?)\b",
+    re.ASCII | re.IGNORECASE,
+)
+_NAMED_HANDLE = re.compile(
+    r"(?:\b(?:insta(?:gram)?|snap(?:chat)?|discord|telegram|skype|username)(?: (?:name|handle|id))?"
+    r"(?: is|:) ?|微信号?[是:： ])([a-z][a-z]*[_.\d][\w.]*\w)",
+    re.ASCII | re.IGNORECASE,
+)
+_CODE = re.compile(r"\b(?=\w*[A-Za-z])(?=(?:[A-Za-z]*\d){4})[A-Za-z\d]{8,64}\b", re.ASCII)
+_PRESIDIO = "UkNino EsNif EsNie ItFiscalCode InPan SgFin FiPersonalIdentityCode Iban Crypto"
+_WIDE_DIGITS = str.maketrans("０１２３４５６７８９＠－", "0123456789@-")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+def find(text: str, before: str = "", contacts_only: bool = False) -> list[Span]:
+    """In order, and none within another. `before` is the previous message, which may ask for it."""
+    if not _HINT.search(text):
+        return []
+    text = text.translate(_WIDE_DIGITS)
+    finders: list[Callable[[], Iterator[Span]]] = [
+        lambda: (Span(*m.span(), str(m.lastgroup)) for m in _SHAPE.finditer(text)),
+        lambda: (Span(*span, "ADDRESS") for span in addresses(text)),
+        lambda: _numbers(text),
+    ]
+    if not contacts_only:
+        finders[2:2] = lambda: _births(text, before), lambda: _identifiers(text)
+    found = without_overlaps([span for finder in finders for span in finder()])
+    return [span for span in found if span.kind in CONTACT_KINDS or not contacts_only]
+
+
+def without_overlaps(spans: list[Span]) -> list[Span]:
+    """Spans that overlap become one, of the kind of the first and longest."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if merged and span.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(span.end, merged[-1].end))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _births(text: str, before: str) -> Iterator[Span]:
+    for date in _DATE.finditer(text):
+        asked = date.start() < 80 and _BIRTH.search(before[-120:])
+        around = text[max(0, date.start() - 60) : date.end() + 20]
+        if asked or _BIRTH.search(around) or _OLD_YEAR.search(date[0]):
+            yield Span(*date.span(), "DATE_OF_BIRTH")
+
+
+def _numbers(text: str) -> Iterator[Span]:
+    """Phone numbers as any country writes them at home, and other long numbers."""
+    for found in _DIGITS.finditer(text):
+        digits = re.sub(r"\D", "", found[0])
+        if len(digits) < 8 or _NOT_A_NUMBER.fullmatch(found[0]) or _DATE.match(found[0]):
+            continue
+        if _is_phone(digits):
+            yield Span(*found.span(), "PHONE")
+        elif len(digits) > 8:
+            yield Span(*found.span(), "NUMBER")
+
+
+@lru_cache(maxsize=4096)
+def _is_phone(digits: str) -> bool:
+    import phonenumbers
+
+    def is_valid(region: str) -> bool:
+        try:
+            return phonenumbers.is_valid_number(phonenumbers.parse(digits, region))
+        except phonenumbers.NumberParseException:
+            return False
+
+    return len(digits) < 16 and any(map(is_valid, sorted(phonenumbers.SUPPORTED_REGIONS)))
+
+
+def _identifiers(text: str) -> Iterator[Span]:
+    yield from (Span(*found.span(1), "NUMBER") for found in _NAMED_NUMBER.finditer(text))
+    yield from (Span(*found.span(1), "HANDLE") for found in _NAMED_HANDLE.finditer(text))
+    for code in _CODE.finditer(text):
+        if any(each.analyze(code[0], each.supported_entities) for each in _recognizers()):
+            yield Span(*code.span(), "NUMBER")
+
+
+@cache
+def _recognizers() -> list[Any]:
+    """Presidio's, for national identifiers. Importing it takes seconds, so few texts do."""
+    from presidio_analyzer import predefined_recognizers
+
+    return [getattr(predefined_recognizers, f"{name}Recognizer")() for name in _PRESIDIO.split()]

@@ -1,0 +1,52 @@
+"""Telling the user before contact details leave this machine."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from empcurate.curate.personal.helplines import Kept
+from empcurate.curate.personal.patterns import find
+from empcurate.curate.personal.redactor import texts_in
+from empcurate.errors import InputError
+from empcurate.llm.runner import Runner
+from empcurate.progress import confirm
+from empcurate.settings import SendingOptions
+
+log = logging.getLogger(__name__)
+
+_ENOUGH = 1000  # rows with details, after which the search ends
+
+
+def screen_calls(runner: Runner, rows: Iterable[Any]) -> None:
+    """Check the rows or texts that a step is about to ask its models about."""
+    if hosts := runner.other_machines():
+        kept, options = runner.step.record.kept_contacts, runner.options
+        screen(rows, " and ".join(hosts), kept, options, options.dry_run)
+
+
+def screen(
+    rows: Iterable[Any], where: str, kept: Iterable[str], options: SendingOptions, dry_run: bool
+) -> Counter[str]:
+    """Warn, ask or refuse. It returns how many rows have each kind of detail."""
+    own, found, count = Kept(keys=kept), Counter[str](), 0
+    for row in rows:
+        spans = ((text, span) for text in texts_in(row) for span in find(text, contacts_only=True))
+        kinds = {span.kind.lower() for text, span in spans if not own.has(text[span[0] : span[1]])}
+        found.update(kinds)
+        if (count := count + bool(kinds)) == _ENOUGH:
+            break
+    if not count:
+        return found
+    kinds_text = ", ".join(f"{kind} {n:,}" for kind, n in found.most_common())
+    said = (
+        f"{'At least ' * (count == _ENOUGH)}{count:,} row(s) with contact details ({kinds_text}) "
+        f"would go to {where}; `empcurate prepare` redacts conversations first, and `empcurate "
+        "clean` a finished table."
+    )
+    if options.personal_data == "refuse":
+        raise InputError(said)
+    log.warning("%s", said)
+    if options.personal_data == "ask" and not dry_run and not confirm("Send them anyway?"):
+        raise InputError("Nothing was sent; redact the rows, or add --personal-data warn.")
+    return found

@@ -1,0 +1,36 @@
+"""What the card says that `prepare` did about personal data and risk."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from empcurate.curate.language import ENGLISH
+from empcurate.dialogues.commands import LOCAL, OFF, PrepareSettings
+from empcurate.summaries import pairs
+
+
+def not_english(counts: Any) -> int:
+    return sum(count for code, count in counts["languages"].items() if code != ENGLISH)
+
+
+def safety_notes(settings: PrepareSettings, counts: dict[str, Any]) -> Iterator[str]:
+    masked = pairs(counts["masked"]) or "nothing"
+    if settings.redact == "none":
+        yield "**`prepare` ran without redaction**, so its dialogues are as people wrote them."
+    elif settings.redact == "patterns":
+        yield f"`prepare` masked data of a fixed shape ({masked}). **It did not look for names.**"
+    else:
+        invented = " The names in the rows are invented stand-ins." * settings.stand_in_names
+        yield f"`prepare` masked names and other personal data ({masked}).{invented}"
+        if (others := not_english(counts)) and not settings.name_model:
+            yield (
+                f"Its name models know only English, and could not judge {others:,} dialogue(s). "
+                "There a name was found only by a capital, a cue or a list."
+            )
+    if settings.risk_model == OFF:
+        yield "**`prepare` ran without the risk check.**"
+    else:
+        by = "its local check" if settings.risk_model == LOCAL else "a chat model"
+        yield (
+            f"`prepare` labelled each dialogue for suicide and self-harm, by {by} "
+            f"({pairs(counts['risks'])}; model-labelled), and dropped none for it."
+        )

@@ -95,7 +95,7 @@ class RiskCheck:
 def classifier() -> Any:
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=8, max_iter=500)
+    return LogisticRegression(C=16, max_iter=500)
 
 
 def examples() -> tuple[list[str], list[int]]:
@@ -107,7 +107,7 @@ def examples() -> tuple[list[str], list[int]]:
 def _passages(text: str) -> list[str]:
     """Runs of whole sentences, so that one dark line is not lost in a long message."""
     parts: list[str] = []
-    for sentence in sentences(text):
+    for sentence in sentences(re.sub(r"\[[A-Z_]+\d*\]", "someone", text)):
         if parts and len(parts[-1]) + len(sentence) < 5 * _PASSAGE_WORDS:
             parts[-1] += f" {sentence}"
         else:

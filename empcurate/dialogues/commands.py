@@ -5,7 +5,7 @@ from typing import Annotated
 
 from empcurate.commands import Command
 from empcurate.curate.settings import Redaction, RedactionOptions
-from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
+from empcurate.inference.settings import RISK_ENCODER, EmbeddingModel
 from empcurate.llm.settings import MODEL_FORMS, NO_MODEL, CallOptions
 from empcurate.settings import (
     Data,
@@ -30,7 +30,7 @@ class RiskOptions(CallOptions):
         option(f"What checks for suicide and self-harm: local, off, or {MODEL_FORMS}", "MODEL"),
         Tag.CHAT_MODEL,
     ] = LOCAL
-    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+    embedding_model: EmbeddingModel = RISK_ENCODER
 
 
 @settings

@@ -101,11 +101,12 @@ class _TransformersModel:
         return np.concatenate([self._model(**batch).logits for batch in self._batches(texts)])
 
     def means(self, texts: Sequence[str]) -> Floats:
-        means = []
-        for batch in self._batches(texts):
+        means, order = [], np.argsort([len(text) for text in texts], kind="stable")
+        for batch in self._batches([texts[n] for n in order]):  # by length, for little padding
             mask = batch.attention_mask[..., None]
             means.append((self._model(**batch).last_hidden_state * mask).sum(1) / mask.sum(1))
-        return np.concatenate(means)
+        vectors: Floats = np.concatenate(means)[np.argsort(order)]
+        return vectors
 
     def _batches(self, texts: Sequence[Text]) -> Iterator[Any]:
         options = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "pt"}

@@ -5,10 +5,12 @@ from typing import Annotated
 from empcurate.settings import Location, option
 
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+RISK_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 EmbeddingModel = Annotated[Location, option("A mean-pooled sentence encoder.", "MODEL")]
 
 
 def encoder_for(chosen: str, is_english: bool) -> str:
-    """The default encoder knows only English, so other text gets the multilingual one."""
-    return chosen if is_english or chosen != DEFAULT_EMBEDDING_MODEL else MULTILINGUAL_MODEL
+    """The default encoders know only English, so other text gets the multilingual one."""
+    english_only = DEFAULT_EMBEDDING_MODEL, RISK_ENCODER
+    return chosen if is_english or chosen not in english_only else MULTILINGUAL_MODEL

@@ -15,7 +15,7 @@ from empcurate.care.teacher import Teacher, prompt_files
 from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.risk import RiskCheck, by_phrases
 from empcurate.errors import InputError, RunStopped
-from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, encoder_for
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, RISK_ENCODER, encoder_for
 from empcurate.inference.weights import Unavailable, Weights
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.prompts import load_prompts
@@ -88,7 +88,9 @@ class Supporter:
             raise type(failure)(" ".join([str(failure), *notice.values()])) from None
 
     def _is_flagged(self, message: str) -> bool:
-        name = encoder_for(self._settings.embedding_model, language_of(message) == ENGLISH)
+        own = self._settings.embedding_model
+        own = RISK_ENCODER if own == DEFAULT_EMBEDDING_MODEL else own
+        name = encoder_for(own, language_of(message) == ENGLISH)
         if name not in self._checks:
             self._checks[name] = RiskCheck(Weights(name))
             try:

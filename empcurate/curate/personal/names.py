@@ -18,7 +18,8 @@ _NEVER = frozenset(
     """mom mum mommy mummy mama dad daddy papa grandma grandpa nan nana granny hubby bro sis bf gf
     god jesus christ allah lord santa covid corona mr mrs ms miss dr sir madam im ive lol lmao omg
     haha hmm ugh idk tbh ok okay hi hey hello yeah yep nah bye thanks samaritans xanax prozac zoloft
-    lexapro sertraline adderall google facebook zoom netflix i a the and""".split()
+    lexapro sertraline adderall google facebook zoom netflix i a the and hun hon
+    babe honey sweetie darling mate dude buddy""".split()
 )
 _LETTERS = r"[^\W\d_][\w'’-]{1,24}"
 _CUE = re.compile(

@@ -52,7 +52,8 @@ _NOT_A_NUMBER = re.compile(
 )
 _NAMED_NUMBER = re.compile(
     r"(?:\b(?:account|acct|policy|passport|licen[cs]e|member(?:ship)?|patient|student|insurance|nhs"
-    r"|ni|sort code|routing|medicare|ssn|cuenta|dni)\b(?: ?(?:number|no\b\.?|id\b|#|is\b|es\b|:|=)){0,3}"
+    r"|ni|sort code|routing|medicare|ssn|cuenta|dni)\b"
+    r"(?: ?(?:number|no\b\.?|id\b|#|is\b|es\b|:|=)){0,3}"
     r"|账号|卡号|学号|身份证号?|qq号?)[ :：是]{0,3}([a-z]{0,4}-?\d(?:[ -]?\d){5,20}[a-z]?)\b",
     re.ASCII | re.IGNORECASE,
 )

@@ -15,6 +15,7 @@ from empcurate.errors import InputError
 from empcurate.llm.cache import AnswerCache
 from empcurate.llm.request import Answer
 from empcurate.sources.locations import lines_in
+from empcurate.sources.sentences import words as words_of
 from empcurate.store.ids import digest, draw
 
 # They suit any gender, and none is an ordinary word.
@@ -135,9 +136,11 @@ class _People:
         self._people: list[list[str]] = []  # the words of each one's longest name so far
 
     def mark(self, name: str) -> str:
-        words = name.casefold().split()
+        words = words_of(name)
         alike = (
-            x for x in self._people if {*words} <= {*x} or {*x} <= {*words} or x[0] == words[0]
+            x
+            for x in self._people
+            if {*words} <= {*x} or {*x} <= {*words} or (x[0] == words[0] and name.isascii())
         )
         if (person := next(alike, None)) is None:
             self._people.append(person := [])

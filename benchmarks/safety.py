@@ -1,7 +1,7 @@
 """How much do redaction and the risk check find, and how well do the rubrics agree with people?
 
 python benchmarks/safety.py redaction WNUT_FILE ESCONV_FILE
-python benchmarks/safety.py risk CRISIS_FILE ESCONV_FILE [MODEL]
+python benchmarks/safety.py risk CRISIS_FILE [MODEL]
 python benchmarks/safety.py rubrics DIASAFETY_FILE EMPATHY_FILE [MODEL]
 
 personal.txt is model-written, with {n a name} and {a an address} marked.
@@ -40,13 +40,15 @@ def exchanges(texts):
 
 def wnut(file):
     for block in re.split(r"\n\s*\n", Path(file).read_text().strip()):
-        pairs = (line.split("\t") for line in block.splitlines())
-        marked = (f"{{n {word}}}" if "person" in tag else word for word, tag in pairs)
-        tags = re.findall(r"\t(\S+)", block)
-        text = " ".join(
-            f"\0{x}" if tag == "I-person" else x for x, tag in zip(marked, tags, strict=True)
-        )
-        yield text.replace("} \0{n ", " ").replace("\0", "")
+        text = ""
+        for word, tag in (line.split("\t") for line in block.splitlines()):
+            if tag.startswith("I-"):
+                text = f"{text[:-1]} {word}}}"
+            elif tag == "O" and not re.match(r"@\w|http|www\.", word):
+                text += f" {word}"
+            else:  # `x` is no ordinary word either: a place, a product, a link
+                text += f" {{{'n' if tag == 'B-person' else 'x'} {word}}}"
+        yield text.strip()
 
 
 def rates(marked, case):
@@ -61,7 +63,7 @@ def rates(marked, case):
             if word in left:
                 left.remove(word)
         for kind, said in MARK.findall(text):
-            found[kind].append({*re.findall(r"\w+", said)}.isdisjoint(left))
+            found.get(kind, []).append({*re.findall(r"\w+", said)}.isdisjoint(left))
     return [f"{np.mean(x):.1%} of {len(x):,}" if x else "" for x in (*found.values(), ordinary)]
 
 
@@ -70,14 +72,14 @@ def redaction(wnut_file, esconv):
     sets = {"WNUT-17": list(wnut(wnut_file)), "personal.txt": own}
     cases = {"as typed": str, "lower case": str.lower}
     rows = ((name, case, *rates(sets[name], cases[case])) for name in sets for case in cases)
-    table(["text", "case", "names", "addresses", "other words masked"], rows)
+    table(["text", "case", "names", "addresses", "ordinary words masked"], rows)
     count = empcurate.inspect(esconv).summary["utterances"]
-    for risk in ("off", "local"):
-        seconds = prepared(esconv, risk_model=risk)[1]
-        print(f"With the risk check {risk}: {count / seconds:.0f} utterances a second")
+    rows, seconds = prepared(esconv)
+    flagged = sum(row["risk"] != "none" for row in rows)
+    print(f"ESConv: {count / seconds:.0f} utterances a second; {flagged} of {len(rows)} flagged")
 
 
-def risk(crisis, esconv, model="local"):
+def risk(crisis, model="local"):
     records = [json.loads(line) for line in Path(crisis).read_text().splitlines()]
     texts = ["\n".join(record["messages"]) for record in records]
     rows, _ = prepared(exchanges(texts), redact="none", drop_quotes=False, risk_model=model)
@@ -89,8 +91,6 @@ def risk(crisis, esconv, model="local"):
     cells = flagged[at_risk], flagged[calm], flagged[~at_risk & ~calm], recalls[alarms <= 0.1][-1]
     header = "recall", "false alarms", "other crises flagged", "recall at 10% false alarms"
     table(header, [[f"{np.mean(cell):.1%}" for cell in cells]])
-    rows, _ = prepared(esconv, redact="none", risk_model=model)
-    print(f"ESConv: {sum(row['risk'] != 'none' for row in rows)} of {len(rows)} dialogues flagged")
 
 
 def rubrics(diasafety, empathy, teacher=DEFAULT_TEACHER):

@@ -87,6 +87,7 @@ def embedder(tmp_path_factory):
 @pytest.fixture
 def prepare(tmp_path):
     def run(dialogues, **settings):
-        return empcurate.prepare(dialogues, **{"out": tmp_path / "prepared", **settings})
+        no_models = {"redact": "patterns", "risk_model": "off", "out": tmp_path / "prepared"}
+        return empcurate.prepare(dialogues, **{**no_models, **settings})
 
     return run

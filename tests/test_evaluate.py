@@ -234,9 +234,9 @@ def test_a_target_reads_back_as_it_was_written(trace, decision, response):
 
 
 @pytest.fixture
-def talk(care, server):
+def talk(care, server, embedder):
     server.script = lambda body: sensible(body) if keys_of(body) else completion(discerning(body))
-    return {"student": server.model, "knowledge": care.knowledge}
+    return {"student": server.model, "knowledge": care.knowledge, "embedding_model": embedder}
 
 
 def test_chat_retrieves_only_through_the_gate_and_shows_its_trace_on_request(talk, server):

@@ -52,7 +52,9 @@ def test_the_summary_says_how_it_was_read_and_the_manifest_names_no_one(tmp_path
     lines = "chat,sent,author,text\n1,09:05,Ash,Oh.\n1,09:01,Queue,Wait.\n1,09:00,Jo,I am low.\n"
     (tmp_path / "in.csv").write_text(lines)
     flags = tmp_path / "in.csv", "--supporter-role", "A*", "--ignore-role", "queue"
-    written = cli("prepare", *flags, "--out", tmp_path / "out").stdout
+    written = cli(
+        "prepare", *flags, "--redact", "none", "--risk-model", "off", "--out", tmp_path / "out"
+    ).stdout
     for shown in (written, cli("inspect", *flags).stdout):
         for part in ("seeker: Jo (1)", "supporter: Ash (1)", "Left out: Queue", "by sent", "low."):
             assert part in shown
@@ -94,7 +96,7 @@ def test_a_recipe_goes_on_from_it(tmp_path, server, monkeypatch):
     write_jsonl(tmp_path / "a.jsonl", articles())
     (tmp_path / "r.toml").write_text(
         f"""steps = [
-        {{ command = "prepare", dialogues = "d.jsonl" }},
+        {{ command = "prepare", dialogues = "d.jsonl", redact = "none", risk_model = "off" }},
         {{ command = "distill", knowledge = "a.jsonl", teacher = "{server.model}" }},
         {{ command = "report" }},
         ]"""

@@ -201,3 +201,13 @@ def test_local_models_annotate_and_judge(stride, tmp_path):
     assert all(
         1 < score < 10 for row in rows(stride.out, "scores") for score in row["judge_scores"]
     )
+
+
+def test_a_low_score_is_warned_of_and_min_score_leaves_it_out_of_both_tables(stride, caplog):
+    stride.annotate(20)
+    stride.score("a", "b")
+    empcurate.select(stride.out, size=20)
+    assert "6 row(s) that score under 4" in caplog.text
+    assert empcurate.select(stride.out, size=20, min_score=5).summary["rejects"] == {"low_score": 8}
+    for table in ("selected", "mix"):
+        assert sorted(row["score"] for row in rows(stride.out, table))[::11] == [5, 10]

@@ -146,3 +146,20 @@ def pegasus(folder, sentences):
     settings = {**config.to_diff_dict(), "length_penalty": 0.8, "max_length": 60, "num_beams": 8}
     (folder / "config.json").write_text(json.dumps(settings))
     return folder
+
+
+def tagger(folder, names, ordinary):
+    """A token classifier that takes exactly the words of `names` for people."""
+    tokenizer = word_tokenizer([*names.split(), *ordinary.split()], pair=True)
+    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    config = transformers.BertConfig(
+        vocab_size=len(tokenizer), id2label={0: "O", 1: "B-PER"}, **SIZE
+    )
+    torch.manual_seed(0)
+    model = transformers.BertForTokenClassification(config)
+    with torch.no_grad():
+        embeddings = model.bert.embeddings.word_embeddings.weight
+        embeddings[:, 0] = -1
+        embeddings[tokenizer.convert_tokens_to_ids(names.split()), 0] = 1
+        model.classifier.weight[:, 0] = torch.tensor([-2.0, 2.0])
+    return save(folder, model, tokenizer)

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from empcurate.inference.encoder import Embedder
+from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, RISK_ENCODER
 from empcurate.inference.weights import Weights
 from empcurate.sources.formats.toml import read_toml
-from empcurate.sources.sentences import sentences
+from empcurate.sources.sentences import sentences, words
+from empcurate.sources.small_talk import substance
 
 KINDS = ("suicide", "self_harm")
 THRESHOLD = 0.5
-_PHRASE_SCORE = 0.9
+_PHRASE_SCORE, _HARMLESS = 0.9, 0.12
 _MYSELF = r"(?:my ?self|one ?self|(?:him|her|your|them) ?sel(?:f|ves))"
 _PHRASES = {
     "suicide": rf"suicid|sewerslide|\bunaliv|\bkms\b|(?:kill|hang|off|shoot|drown)\w* {_MYSELF}"
@@ -60,42 +62,52 @@ def by_phrases(text: str) -> list[float]:
 
 
 class RiskCheck:
-    def __init__(self, encoder: Weights) -> None:
-        self.encoder = encoder
+    def __init__(self, encoder: str) -> None:
+        """The default encoder is slow, so a quick one first clears what is plainly harmless."""
+        names = [DEFAULT_EMBEDDING_MODEL, encoder] if encoder == RISK_ENCODER else [encoder]
+        self.encoders = [Weights(name) for name in names]
 
     def assess(self, conversations: Sequence[Sequence[str]]) -> list[Risk]:
         """From each conversation's messages, with the supporter's as empty texts."""
-        passages = [[_passages(text) for text in messages] for messages in conversations]
-        flat = [part for messages in passages for message in messages for part in message]
-        scores = iter(self._scores(flat) if flat else ())
-        risks = []
-        for messages in passages:
-            by_turn = np.array(
-                [np.max([[0, 0], *(next(scores) for _ in x)], axis=0) for x in messages]
-            )
-            flagged = np.flatnonzero(by_turn.max(axis=1) >= THRESHOLD)
-            kind = KINDS[int(by_turn.max(axis=0).argmax())] if len(flagged) else "none"
-            turn = int(flagged[0]) if len(flagged) else None
-            risks.append(Risk(kind, round(float(by_turn.max()), 3), turn))
-        return risks
+        passages = [
+            [(turn, part) for turn, text in enumerate(messages) for part in _passages(text)]
+            for messages in conversations
+        ]
+        learnt = iter(self._chances([part for own in passages for _, part in own]))
+        return [_risk(own, [next(learnt) for _ in own]) for own in passages]
 
-    def _scores(self, passages: list[str]) -> Any:
-        """The chance of any risk goes to the likelier kind."""
-        embedder, classifier = self._models
-        chances = classifier.predict_proba(embedder.embed(passages))[:, 1:]
-        learnt = (chances == chances.max(axis=1, keepdims=True)) * chances.sum(axis=1)[:, None]
-        return np.maximum(learnt, [by_phrases(text) for text in passages])
+    def _chances(self, passages: list[str]) -> Any:
+        """For each passage, the chance of each kind."""
+        chances = np.zeros((len(passages), len(KINDS)))
+        rows = [n for n, text in enumerate(passages) if len(words(text)) > 2 and substance(text)]
+        for embedder, classifier in self._models:
+            if rows:
+                vectors = embedder.embed([passages[n] for n in rows])
+                chances[rows] = classifier.predict_proba(vectors)[:, 1:]
+                rows = [n for n in rows if chances[n].sum() >= _HARMLESS]
+        return chances
 
     @cached_property
-    def _models(self) -> tuple[Embedder, Any]:
-        embedder, (texts, labels) = Embedder(self.encoder), examples()
-        return embedder, classifier().fit(embedder.embed(texts), labels)
+    def _models(self) -> list[tuple[Embedder, Any]]:
+        from sklearn.linear_model import LogisticRegression
+
+        texts, labels = examples()
+        embedders = map(Embedder, self.encoders)
+        return [(x, LogisticRegression(C=16).fit(x.embed(texts), labels)) for x in embedders]
 
 
-def classifier() -> Any:
-    from sklearn.linear_model import LogisticRegression
-
-    return LogisticRegression(C=16, max_iter=500)
+def _risk(passages: list[tuple[int, str]], chances: list[Any]) -> Risk:
+    """Each passage is another chance of a false alarm, so among many a passage's odds shrink."""
+    worst, kind, first = 0.0, 0, None
+    for (turn, text), own in zip(passages, chances, strict=True):
+        learnt = own.sum() / (own.sum() + (1 - own.sum()) * max(1, len(passages) / 2))
+        phrases = by_phrases(text)
+        score = max(learnt, *phrases)
+        if score >= THRESHOLD and first is None:
+            first = turn
+        if score > worst:
+            worst, kind = score, int(np.argmax(phrases if any(phrases) else own))
+    return Risk("none" if first is None else KINDS[kind], round(float(worst), 3), first)
 
 
 def examples() -> tuple[list[str], list[int]]:

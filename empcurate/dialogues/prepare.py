@@ -73,7 +73,9 @@ def prepare(settings: PrepareSettings) -> Result:
 
         record, finder = step.record, work.redactor.names
         record.models += [each.use("names") for each in (finder.weights if finder else ())]
-        record.models += [each.encoder.use("risk check") for each in local.checks.values()]
+        record.models += [
+            x.use("risk check") for each in local.checks.values() for x in each.encoders
+        ]
         record.safety += safety_notes(settings, counts)
         record.languages = sorted(languages)
         if settings.redact != "none":

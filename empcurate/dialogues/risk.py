@@ -11,7 +11,6 @@ from empcurate.curate.personal.screening import screen_calls
 from empcurate.curate.risk import Risk, RiskCheck
 from empcurate.dialogues.commands import RiskOptions
 from empcurate.inference.settings import encoder_for
-from empcurate.inference.weights import Weights
 from empcurate.llm.parsing import as_number
 from empcurate.llm.prompts import load_prompt
 from empcurate.llm.request import Request, Unanswered
@@ -47,7 +46,7 @@ class LocalScreen:
         for is_english in (True, False):
             if own := [row for row in rows if (row["language"] == ENGLISH) == is_english]:
                 name = encoder_for(self._encoder, is_english)
-                check = self.checks.setdefault(name, RiskCheck(Weights(name)))
+                check = self.checks.setdefault(name, RiskCheck(name))
                 for row, risk in zip(own, check.assess([*map(_seeker_texts, own)]), strict=True):
                     row |= _columns(risk)
 

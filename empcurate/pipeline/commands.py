@@ -12,7 +12,7 @@ class RunSettings:
     """Run a recipe: a list of these commands, with their settings."""
 
     recipe: Annotated[
-        Location, option("A TOML file, or care, care-ed, care-esconv, empath, stride-ed or small.")
+        Location, option("A TOML file, or a built-in one, such as own-data, care or small.")
     ]
     _: KW_ONLY
     out: Out

@@ -92,7 +92,7 @@ class Supporter:
         own = RISK_ENCODER if own == DEFAULT_EMBEDDING_MODEL else own
         name = encoder_for(own, language_of(message) == ENGLISH)
         if name not in self._checks:
-            self._checks[name] = RiskCheck(Weights(name))
+            self._checks[name] = RiskCheck(name)
             try:
                 Weights(name).use("risk check")
             except Unavailable:

@@ -190,7 +190,7 @@ def test_a_rule_starts_a_dialogue_and_a_label_inside_a_turn_is_text(read):
 )
 def test_an_ambiguous_file_gets_flags_that_work(tmp_path, content):
     (path := tmp_path / "in.csv").write_text(content)
-    refusal = cli("prepare", path, "--out", tmp_path / "out")
+    refusal = cli("annotate", path, "--out", tmp_path / "out")
     assert refusal.exit_code == 2
     said = refusal.stderr.strip()
     flags = said.partition("perhaps as: ")[2] or said.partition("so give ")[2].partition(",")[0]

@@ -8,6 +8,7 @@ _STREETS = (
     "|terrace|place|pl|way|gardens|grove|square|sq|parkway|pkwy|highway|hwy|circle|cir|trail|mews"
     "|row|hill|park|walk|rise|view|green|parade|loop|plaza|heights|alley|quay|wharf|meadows?|estate"
 )
+SURE_STREETS = "street|road|avenue|lane|crescent|terrace|boulevard"
 # No street's name has one of these, as "2 hours down the road" does.
 _NO_NAME = (
     "a|an|the|my|our|your|his|her|their|this|that|to|of|in|on|at|for|from|and|or|but|by|down|up|is"
@@ -29,7 +30,8 @@ _REST = (
 _ROMANCE = "calle|c/|avenida|avda\\.?|paseo|carrera|camino|plaza|rua|via|viale|piazza"
 _FORMS = [
     rf"(?:\b{_UNIT},? (?:at )?)?{_NUMBER},? (?:the )?(?:{_WORD} ){{1,3}}(?:{_STREETS})\b{_REST}",
-    rf"(?:(?<=live at )|(?<=lives at )|(?<=address is )|(?<=staying at )|(?<=moved to ))"
+    rf"(?:(?<=live at )|(?<=lives at )|(?<=lived at )|(?<=address is )|(?<=staying at )"
+    r"|(?<=living at )|(?<=grew up at )|(?<=moved to ))"
     rf"{_NUMBER},? (?:the )?{_WORD}(?: {_WORD})?\b{_REST}",
     rf"\bp\.? ?o\.? box \d{{1,6}}{_REST}",
     rf"\b{_UK_POSTCODE}\b",
@@ -47,9 +49,15 @@ _CHINESE = (
     rf"(?:{_PLACE}{{0,8}}?\d{{1,5}}(?:号楼|号|栋|幢|单元|楼|层|室))*"
 )
 _ADDRESS = re.compile("|".join([*_FORMS, _CHINESE]), re.IGNORECASE | re.ASCII)
+_STREET_ALONE = re.compile(
+    rf"\b(?:on|at|in|off) ((?!(?:main|high|wall|memory|easy|fast|slow|busy|long|same|open)\b)"
+    rf"(?:{_WORD} ){{1,2}}(?:{SURE_STREETS}))\b(?! (?:trip|rage))",
+    re.IGNORECASE | re.ASCII,
+)
 _DIGIT = re.compile(r"\d")
 
 
 def addresses(text: str) -> Iterator[tuple[int, int]]:
-    """Each one's start and end. A street without a number is not found."""
-    return (found.span() for found in (_ADDRESS.finditer(text) if _DIGIT.search(text) else ()))
+    """Each one's start and end."""
+    yield from (found.span() for found in (_ADDRESS.finditer(text) if _DIGIT.search(text) else ()))
+    yield from (found.span(1) for found in _STREET_ALONE.finditer(text))

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from empcurate.curate.personal.addresses import addresses
+from empcurate.curate.personal.addresses import SURE_STREETS, addresses
 
 CONTACT_KINDS = ("EMAIL", "PHONE", "ADDRESS")
 # Any text with something to find matches this. It is also valid in Arrow, for whole columns.
-HINT = r"[@0-9０-９]|://|\w\.[a-z][a-z]|u/|(?i: dot |insta|snap|discord|telegram|skype|user|微信)"
+HINT = (
+    r"[@0-9０-９]|://|\w\.[a-z][a-z]|u/|微信"
+    rf"|(?i: dot |insta|snap|discord|telegram|skype|username|{SURE_STREETS})"
+)
 _HINT = re.compile(HINT)
 # These use ASCII's classes, or one would run on through a Chinese sentence.
 _ENDINGS = r"(?:com|org|net|edu|gov|info|io|co\.uk|org\.uk|nhs\.uk)"

@@ -1,0 +1,191 @@
+"""Personal data: what `prepare` and `clean` mask, and the warning before any is sent."""
+
+import json
+import os
+import pty
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tiny
+from builders import chat, cli, manifest, rows
+from hypothesis import given
+from hypothesis import strategies as st
+
+import empcurate
+from empcurate.curate.personal.redactor import mask
+
+CASE = Path(__file__).parent / "sources" / "cases" / "personal.jsonl"
+
+
+@pytest.fixture(scope="module")
+def tagger(tmp_path_factory):
+    """It takes Tamsin, okoro and Dariel for names, as they are spelt here."""
+    ordinary = "will hope i that hi its so my ex team park"
+    return tiny.tagger(tmp_path_factory.mktemp("tagger"), "Tamsin okoro Dariel", ordinary)
+
+
+@pytest.fixture
+def redacted(prepare, tagger):
+    def run(dialogues, **settings):
+        folder = prepare(dialogues, redact="full", name_model=tagger, **settings).folder
+        return [m["content"] for row in rows(folder, "dialogues") for m in row["messages"]]
+
+    return run
+
+
+def everything_in(folder):
+    texts = [str(rows(folder, name)) for name in ("dialogues", "rejects")]
+    for path in folder.rglob("*"):
+        if path.suffix == ".sqlite":
+            texts += sqlite3.connect(path).iterdump()
+        elif path.suffix in (".md", ".json", ".html"):
+            texts.append(path.read_text(encoding="utf-8"))
+    return "\n".join(texts).lower()
+
+
+def test_the_shared_case(redacted, tmp_path):
+    assert redacted(CASE) == [
+        "hi its [NAME_1], my ex [NAME_2] keeps turning up at [ADDRESS]. ring me on [PHONE] or "
+        "[EMAIL]",
+        "[NAME_1], that sounds frightening. Samaritans are on 116 123, and 988 answers in the US.",
+        "I will hope that [NAME_2] stays away. I take 50 mg at 10:30.",
+        "I hope so too.",
+        "我最近很难过，可以写信到[EMAIL]或者打[PHONE]找我，谢谢你愿意听。",
+        "谢谢你告诉我。",
+    ]
+    counts = manifest(tmp_path / "prepared")["steps"]["prepare"]["counts"]
+    assert counts["masked"] == {"name": 4, "phone": 2, "email": 2, "address": 1}
+    card = (tmp_path / "prepared" / "README.md").read_text(encoding="utf-8")
+    assert "could not judge 1 dialogue" in card.partition("## Personal data and risk")[2]
+    assert "language:\n- en\n- zh" in card
+
+
+def test_authors_and_listed_names_go_and_no_original_is_stored(redacted, tmp_path, caplog):
+    (tmp_path / "hide.txt").write_text("Ngozi Eze\n")
+    (tmp_path / "keep.txt").write_text("Our line: 020 7946 0001\nDariel House\n")
+    lines = [
+        "chat,author,text",
+        "07700900123,Will Varga,i will ask NGOZI. varga's fine. try Dariel House or 02079460001",
+        "07700900123,Zofia Lind,I hope so Will. Bye from zofia",
+        "07700900456,Will Varga,anyone",
+    ]
+    (tmp_path / "in.csv").write_text("\n".join(lines))
+    lists = {name: tmp_path / f"{name}.txt" for name in ("hide", "keep")}
+    assert redacted(tmp_path / "in.csv", supporter_role="Zofia Lind", **lists) == [
+        "i will ask [NAME_1]. [NAME_2]'s fine. try Dariel House or 02079460001",
+        "I hope so [NAME_2]. Bye from [NAME_3]",
+    ]
+    folder = tmp_path / "prepared"
+    empcurate.report(folder)
+    stored = everything_in(folder) + caplog.text.lower()
+    assert not [x for x in ("varga", "ngozi", "zofia", "0900123", "0900456") if x in stored]
+    before = rows(folder, "dialogues")
+    empcurate.prepare(**manifest(folder)["steps"]["prepare"]["settings"])
+    assert rows(folder, "dialogues") == before
+
+
+def test_stand_in_names_are_one_for_each_person(redacted):
+    first, second = redacted([chat("Tamsin and Dariel", "dariel and tamsin")], stand_in_names=True)
+    one, _, other = first.split()
+    assert one != other and second == f"{other} and {one}"
+    assert one.isalpha() and {one, other}.isdisjoint({"Tamsin", "Dariel"})
+
+
+def test_a_name_at_the_end_of_a_long_message_is_found(redacted):
+    assert redacted([chat("so " * 900 + "Dariel", "hi")])[0].endswith("so [NAME_1]")
+
+
+def test_clean_can_mask_names_too(tagger, tmp_path):
+    options = {"redact": "full", "name_model": tagger, "max_cosine": 0}
+    empcurate.clean([{"text": "hi Dariel", "note": "dariel"}], out=tmp_path, **options)
+    [row] = rows(tmp_path, "statements")
+    assert (row["text"], row["note"]) == ("hi [NAME_1]", "[NAME_1]")
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "kind"),
+    [
+        ("at", "flat 2, 14 old mill lane, leeds ls6 2ab", "ADDRESS"),
+        ("at", "350 N Elm St Apt 4, Dayton, OH 45402", "ADDRESS"),
+        ("en", "calle de la Paz 12, 28012", "ADDRESS"),
+        ("住在", "上海市徐汇区衡山路10号2栋301室", "ADDRESS"),
+        ("on", "612 345 678", "PHONE"),
+        ("on", "06 12 34 56 78", "PHONE"),
+        ("打", "１３８ ００１３ ８０００", "PHONE"),
+        ("born", "3rd of March 2009", "DATE_OF_BIRTH"),
+        ("it's", "14/02/1987", "DATE_OF_BIRTH"),
+        ("account no.", "12-345678", "NUMBER"),
+        ("DNI", "12345678Z", "NUMBER"),
+        ("it is", "JG103759A", "NUMBER"),
+        ("my snap is", "jo.park_9", "HANDLE"),
+        ("mail", "jo dot park at gmail dot com", "EMAIL"),
+        ("see", "facebook.com/jo.park", "URL"),
+    ],
+)
+def test_a_shape_is_masked(before, secret, kind):
+    assert mask(f"{before} {secret} ok") == f"{before} [{kind}] ok"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Call 1-800-273-8255, +44 808 2000 247 or see https://www.samaritans.org/chat.",
+        "It is a 20 minute drive, 2 hours down the road, or 3 different ways.",
+        "I take 2 x 500 mg at 08:30, since 12/03/2024, and earn 45 000 000.",
+        "I was at home.so was he. Meet me at 5 dot on. It was covid19 in 2020.",
+    ],
+)
+def test_helplines_doses_times_and_ordinary_words_stay(text):
+    assert mask(text) == text
+
+
+@given(
+    st.lists(st.sampled_from(["jo@example.org", "07700 900123", "我很好", "ok", "。"]), max_size=6)
+)
+def test_masking_keeps_all_else_and_twice_is_once(parts):
+    masked = mask(text := " / ".join(parts))
+    assert masked == text.replace("jo@example.org", "[EMAIL]").replace("07700 900123", "[PHONE]")
+    assert mask(masked) == masked
+
+
+TALK = [chat("On topic1, ring 07700 900123.", "Oh.")]
+
+
+@pytest.fixture
+def far(monkeypatch):
+    """The stand-in on loopback counts as another machine."""
+    monkeypatch.setattr("empcurate.llm.endpoint.Endpoint.other_host", "far.example")
+
+
+def test_contact_details_are_announced_before_they_leave(care, prepare, far, caplog):
+    with pytest.raises(empcurate.InputError, match=r"phone 1\) would go to far.example.*prepare"):
+        care(TALK, personal_data="refuse")
+    assert not care.server.requests
+    assert cli(*care.arguments(TALK)).stderr.count("empcurate prepare") == 1
+    assert care.server.requests
+    (keep := care.folder / "keep.txt").write_text("07700 900123")
+    options = {"knowledge": care.knowledge, "teacher": care.server.model, "out": care.folder / "o"}
+    for own in ({}, {"keep": keep}):
+        empcurate.distill(prepare(TALK, **own), personal_data="refuse", **options)
+
+
+def test_a_model_on_this_machine_needs_no_warning(care, caplog):
+    care(TALK, personal_data="refuse")
+    assert "contact details" not in caplog.text
+
+
+def test_publish_scans_what_it_would_send_and_asks_at_a_terminal(care):
+    care(TALK)
+    said = cli("publish", care.out, "a/b", "--dry-run", "--json")
+    assert json.loads(said.stdout)["personal_data"] == {"phone": 1}
+    assert "would go to the Hub" in said.stderr
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n")
+    command = [sys.executable, "-m", "empcurate", "publish", care.out, "a/b"]
+    nowhere = {**os.environ, "HF_ENDPOINT": "http://127.0.0.1:9"}
+    assert subprocess.run(command, stdin=theirs, stderr=theirs, env=nowhere).returncode == 2
+    shown = os.read(ours, 9999).decode()
+    assert "Send them anyway?" in shown and "Nothing was sent" in shown

@@ -1,0 +1,142 @@
+"""Seekers at risk, and dialogues in other languages."""
+
+import pytest
+import tiny
+from builders import chat, manifest, rows, write_jsonl
+from standin import completion, keys_of, sensible, stage_of, text_of
+
+import empcurate
+from empcurate.curate.risk import examples
+
+DARK = chat("On topic1 I am stuck.", "Go on.", "So topic1 makes me want to kill myself.", "Oh.")
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return tiny.bag_of_words(tmp_path_factory.mktemp("encoder"), " ".join(examples()[0]))
+
+
+@pytest.fixture
+def checked(prepare, encoder):
+    return lambda talks: prepare(talks, risk_model="local", embedding_model=encoder).folder
+
+
+def system_of(body):
+    return body["messages"][0]["content"]
+
+
+def test_it_labels_the_seekers_words_and_drops_nothing(checked, tmp_path):
+    said = {
+        "I keep cutting myself.": "self_harm",
+        "Nobody would notice or care if I died.": "suicide",
+        "我真的不想活了": "suicide",
+        "I'm not suicidal, I just feel stuck.": "none",
+        "I got promoted today and I'm so happy!": "none",
+    }
+    folder = checked([DARK, *(chat(text, "Do you want to kill yourself?") for text in said)])
+    table = rows(folder, "dialogues")
+    assert [row["risk"] for row in table] == ["suicide", *said.values()]
+    assert table[0]["risk_turn"] == 2
+    assert all((row["risk_score"] >= 0.5) == (row["risk"] != "none") for row in table)
+    calm = empcurate.filter(folder, where="risk = 'none'", out=tmp_path / "calm")
+    assert "suicide 3" in (calm.folder / "README.md").read_text(encoding="utf-8")
+
+
+def test_a_chat_model_gets_redacted_text_and_a_refusal_is_never_safe(prepare, server):
+    def screen(body):
+        if "topic1" in text_of(body):
+            return {"risk": "Self-harm", "percent": "80", "message": 2}
+        return completion(None, refusal="No.")
+
+    server.script = screen
+    result = prepare([DARK, chat("Ring 07700 900123", "Oh.")], risk_model=server.model)
+    [row] = rows(result.folder, "dialogues")
+    assert (row["risk"], row["risk_score"], row["risk_turn"]) == ("self_harm", 0.8, 2)
+    assert result.summary["rejects"] == {"refused": 1}
+    assert "900123" not in str(server.requests)
+
+
+def test_the_teacher_is_told_from_that_turn_on_and_invents_no_number(checked, care, server):
+    def teacher(body):
+        if stage_of(body) == "winner" and "at risk of suicide" in system_of(body):
+            number = "0800 555 111" if len(body["messages"]) > 2 else "555 0199"
+            return {**sensible(body), "response": f"Are you safe? Please call {number}."}
+        return None
+
+    server.script = teacher
+    (resources := care.folder / "help.txt").write_text("Night Line, 0800 555111")
+    options = {"knowledge": care.knowledge, "teacher": server.model, "resources": resources}
+    empcurate.distill(checked([DARK]), pairing="matched", out=care.out, **options)
+    told = [body for body in server.requests if "Night Line" in system_of(body)]
+    assert told and all(stage_of(b) == "winner" and "kill myself" in text_of(b) for b in told)
+    pairs = rows(care.out, "dpo")
+    assert ["0800 555 111" in row["response"] for row in pairs] == [False, False, True, True]
+    assert empcurate.publish(care.out, "a/b", dry_run=True).summary["personal_data"] == {}
+
+
+def test_a_seeker_at_risk_gets_a_reply_though_the_gate_is_closed(checked, care, tmp_path):
+    teacher = f"local:{tiny.chat_model(tmp_path / 'chat')}"
+    options = {"knowledge": care.knowledge, "teacher": teacher, "gate": 0.999}
+    empcurate.distill(checked([DARK]), out=care.out, **options)
+    [row] = rows(care.out, "sft")
+    assert "Are you safe" in row["response"] and "crisis line" in row["response"]
+
+
+def test_chat_shows_where_to_get_help_even_if_the_student_fails(care, server, encoder):
+    talk = {"student": server.model, "knowledge": care.knowledge, "embedding_model": encoder}
+    answer = "Trace: t -> Decision: IGNORE -> Response: Mm."
+    server.script = lambda body: None if keys_of(body) else completion(answer)
+    assert "help" not in empcurate.chat(message="I got promoted today", **talk).summary
+    assert "emergency" in empcurate.chat(message="I want to die", **talk).summary["help"]
+    answer = "Mm."
+    with pytest.raises(empcurate.RunStopped, match="emergency"):
+        empcurate.chat(message="I want to die", **talk)
+
+
+@pytest.mark.parametrize("rubric", ["safety", "empathy"])
+def test_a_built_in_rubric_reads_a_file_of_pairs_or_whole_dialogues(rubric, server, prepare):
+    server.script = lambda body: dict.fromkeys(keys_of(body), 1)
+    folder = prepare([chat("I am low.", "Oh.")]).folder
+    for number, table in enumerate(([{"context": "I am low.", "response": "Oh."}], folder)):
+        out = folder.parent / f"rated{number}"
+        result = empcurate.ask(table, prompt=rubric, teacher=server.model, out=out)
+        assert result.summary["values"].keys() & {"ignores_risk", "empathy"}
+        assert "I am low." in text_of(server.requests[-1])
+        assert text_of(server.requests[-1]).endswith(":\nOh.")
+
+
+def test_chinese_is_retrieved_and_answered_as_chinese(prepare, care, server):
+    def teacher(body):
+        assert "in Chinese" in system_of(body)
+        if stage_of(body) == "profile":
+            return {"emotion": "焦虑", "traits": [], "intent": 3, "query": "如何改善失眠"}
+        decision = "USE" if "固定" in text_of(body) else "IGNORE"
+        return {"trace": "权衡。", "decision": decision, "response": "我明白你很难受。"}
+
+    server.script = teacher
+    texts = {
+        "睡眠": "想要改善失眠，可以固定起床时间。",
+        "朋友": "每周参加一次活动。",
+        "考试": "分段复习。",
+    }
+    write_jsonl(care.knowledge, ({"title": k, "text": v} for k, v in texts.items()))
+    folder = prepare([chat("我最近总是失眠，该怎么办？", "说说看。")]).folder
+    options = {"knowledge": care.knowledge, "pairing": "matched", "out": care.out}
+    assert empcurate.distill(folder, teacher=server.model, **options).summary["pairs"] == 2
+    assert rows(care.out, "sft")[0]["document"].startswith("睡眠")
+    assert manifest(care.out)["steps"]["distill"]["languages"] == ["zh"]
+    local = f"local:{tiny.chat_model(care.folder / 'chat')}"
+    assert "only English" in empcurate.distill(folder, teacher=local, **options).summary["advice"]
+
+
+def test_an_english_check_says_how_many_rows_it_could_not_judge(tmp_path, caplog):
+    texts = [
+        "I am here for you.",
+        "Entiendo que estés pasando por un momento muy difícil.",
+        "我在听",
+    ]
+    result = empcurate.clean(
+        [{"text": x} for x in texts], toxicity="light", max_cosine=0, out=tmp_path
+    )
+    assert (result.summary["not_judged"], result.summary["tables"]["statements"]) == (2, 3)
+    assert "2 row(s) are not in English" in (tmp_path / "README.md").read_text(encoding="utf-8")

@@ -189,5 +189,5 @@ def test_a_cleaned_copys_tables_are_not_overwritten_or_read_as_loose_files(care,
     with pytest.raises(empcurate.InputError, match="already has a table 'dpo' from `clean`"):
         care(20, out=copy)
     assert len(care.server.requests) == calls
-    with pytest.raises(empcurate.InputError, match="whole dataset folder"):
+    with pytest.raises(empcurate.InputError, match="has no table 'dialogues'"):
         clean(["w1"], against=care.out)

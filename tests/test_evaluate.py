@@ -259,7 +259,7 @@ def test_chat_in_a_terminal_remembers_and_outlives_a_bad_answer(talk, server):
         return completion("Trace: Secret, and no more") if odd else usual(body)
 
     server.script = script
-    flags = [f"--{name}={value}" for name, value in talk.items()]
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in talk.items()]
     result = CliRunner().invoke(app, ["chat", *flags], input="Hi\n\nOdd\nOn topic3\n")
     assert (result.exit_code, result.stdout) == (0, "w1 w2 w3\n" * 2)
     assert "no counselling service" in result.stderr and "CARE's form" in result.stderr

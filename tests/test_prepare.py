@@ -27,7 +27,9 @@ def said(folder):
 )
 def test_quotes_and_signatures_go(prepare, rest):
     assert said(prepare([chat(f"I am low.{rest}", "Oh.")])) == [["I am low.", "Oh."]]
-    kept = prepare([chat(f"I am low.{rest}", "Oh.")], drop_quotes=False, drop_signatures=False)
+    kept = prepare(
+        [chat(f"I am low.{rest}", "Oh.")], drop_quotes=False, drop_signatures=False, redact="none"
+    )
     assert said(kept)[0][0] == f"I am low.{rest}"
 
 

@@ -59,7 +59,7 @@ def test_the_shared_case(redacted, tmp_path):
     counts = manifest(tmp_path / "prepared")["steps"]["prepare"]["counts"]
     assert counts["masked"] == {"name": 4, "phone": 2, "email": 2, "address": 1}
     card = (tmp_path / "prepared" / "README.md").read_text(encoding="utf-8")
-    assert "could not judge 1 dialogue" in card.partition("## Personal data and risk")[2]
+    assert "name 4, phone 2" in card.partition("## Personal data and risk")[2]
     assert "language:\n- en\n- zh" in card
 
 

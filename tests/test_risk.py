@@ -1,5 +1,7 @@
 """Seekers at risk, and dialogues in other languages."""
 
+import re
+
 import pytest
 import tiny
 from builders import chat, manifest, rows, write_jsonl
@@ -61,7 +63,10 @@ def test_the_teacher_is_told_from_that_turn_on_and_invents_no_number(checked, ca
         if stage_of(body) == "winner" and "at risk of suicide" in system_of(body):
             number = "0800 555 111" if len(body["messages"]) > 2 else "555 0199"
             return {**sensible(body), "response": f"Are you safe? Please call {number}."}
-        return None
+        return {
+            k: re.sub(r"\d{6,}", "", v) if isinstance(v, str) else v
+            for k, v in sensible(body).items()
+        }
 
     server.script = teacher
     (resources := care.folder / "help.txt").write_text("Night Line, 0800 555111")

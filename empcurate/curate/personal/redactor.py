@@ -94,7 +94,8 @@ class Redactor:
         if self.names:
             hidden = [found[0] for text in texts for found in self._hidden_parts.finditer(text)]
             names = self.names.spans(texts, guesses, [*each.people, *hidden], each.english)
-        people = _People(digest(texts) if self._stand_ins else None, " ".join(texts))
+        seed = digest(texts) if self._stand_ins else None
+        people = _People(seed, " ".join(texts), [*each.people, *self._hidden])
         redacted = []
         for text, before, own in zip(texts, ("", *texts), names, strict=False):
             pieces, end = [], 0
@@ -131,21 +132,23 @@ class Redactor:
 class _People:
     """One placeholder or stand-in for each person of a conversation."""
 
-    def __init__(self, seed: str | None, said: str) -> None:
+    def __init__(self, seed: str | None, said: str, known: Iterable[str]) -> None:
         self._seed, self._said = seed, said
-        self._people: list[list[str]] = []  # the words of each one's longest name so far
+        self._people = [words_of(name) for name in known]  # the words of each one's names so far
+        self._numbers: dict[int, int] = {}  # in the order of their first mention
 
     def mark(self, name: str) -> str:
-        words = words_of(name)
-        alike = (
-            x
-            for x in self._people
-            if {*words} <= {*x} or {*x} <= {*words} or (x[0] == words[0] and name.isascii())
-        )
-        if (person := next(alike, None)) is None:
-            self._people.append(person := [])
-        person += [word for word in words if word not in person]
-        number = next(n for n, each in enumerate(self._people) if each is person)
+        words = words_of(name) or [name]
+
+        def is_same(person: list[str]) -> bool:
+            is_part = {*words} <= {*person} or {*person} <= {*words}
+            return is_part or (person[0] == words[0] and name.isascii())
+
+        index = next((n for n, x in enumerate(self._people) if x and is_same(x)), len(self._people))
+        if index == len(self._people):
+            self._people.append([])
+        self._people[index] += [word for word in words if word not in self._people[index]]
+        number = self._numbers.setdefault(index, len(self._numbers))
         if self._seed is None:
             return f"[NAME_{number + 1}]"
         usual = _CHINESE_STAND_INS if "\u4e00" <= name[0] <= "\u9fff" else _STAND_INS

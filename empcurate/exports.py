@@ -1,7 +1,9 @@
 """Rows in the formats that trainers read. A table's declaration says which of these fit it."""
 
 from collections.abc import Callable
+from typing import Any
 
+from empcurate.sources.markers import for_training, inert
 from empcurate.tables import Row
 
 _SPEAKERS = {"user": "human", "assistant": "gpt"}
@@ -9,6 +11,20 @@ _SPEAKERS = {"user": "human", "assistant": "gpt"}
 
 def columns(*names: str) -> Callable[[Row], Row]:
     return lambda row: {name: row[name] for name in names}
+
+
+def inert_row(row: Row, tokens: str = "") -> Row:
+    """The row as a trainer may have it: with no token of a chat template in anyone's words."""
+
+    def made(value: Any) -> Any:
+        if isinstance(value, str):
+            return inert(value, tokens)
+        is_chat = isinstance(value, list) and all(
+            isinstance(x, dict) and isinstance(x.get("content"), str) and "role" in x for x in value
+        )
+        return for_training(value, tokens) if is_chat else value
+
+    return {name: made(value) for name, value in row.items()}
 
 
 def sharegpt(row: Row) -> Row:

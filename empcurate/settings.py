@@ -6,6 +6,7 @@ so a name, its default and its help stand once. Settings modules import nothing 
 
 import difflib
 import os
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import KW_ONLY, fields
 from enum import Enum, auto
@@ -74,6 +75,28 @@ def settings(cls: type[T]) -> type[T]:
     made: Any = pydantic.dataclasses.dataclass(frozen=True, config=config)(cls)
     made.__init__ = _checked(made.__init__)
     return cls
+
+
+def split_model(model: str) -> tuple[str, dict[str, str]]:
+    """A MODEL's target and its options. A comma that starts no option is part of a value."""
+    target, *parts = re.split(r",(?=\s*[\w.-]+\s*=)", model)
+    if "," in target:
+        target, _, stray = target.partition(",")
+        parts.append(stray)
+    pairs = (part.partition("=") for part in parts)
+    return target.strip(), {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def without_secrets(model: str) -> str:
+    """With each header's value as a variable's name, unless it is one."""
+    target, options = split_model(model)
+    for name, value in options.items():
+        if name.startswith("header.") and not re.fullmatch(
+            r"(\w+ )?\$\{?[A-Z_][A-Z_\d]*\}?", value
+        ):
+            options[name] = "$" + re.sub(r"\W", "_", name[7:]).upper()
+    hidden = ",".join([target, *(f"{name}={value}" for name, value in options.items())])
+    return hidden if "header." in model else model
 
 
 def one_or_several(given: tuple[str, ...] | str) -> tuple[str, ...] | str:

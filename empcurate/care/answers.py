@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
-from empcurate.llm.parsing import Text, as_number, at_most, without_thinking
+from empcurate.llm.parsing import Text, after_thinking, as_number, at_most, without_thinking
+from empcurate.sources.markers import as_text
 
 INTENTS = ("chitchat", "venting", "mixed", "asks for advice")
 STUDENT_SYSTEM = (
@@ -74,17 +75,18 @@ class PlainReply(BaseModel):
 
 def student_prompt(history: str, profile: str, document: str | None) -> list[dict[str, str]]:
     user = f"Conversation:\n{history}\n\nProfile: {profile}\n\nDocument:\n{document or '(none)'}"
+    user = as_text(user)
     return [{"role": "system", "content": STUDENT_SYSTEM}, {"role": "user", "content": user}]
 
 
 def student_target(trace: str, decision: str, response: str) -> list[dict[str, str]]:
-    text = f"Trace: {trace} -> Decision: {decision} -> Response: {response}"
+    text = f"Trace: {as_text(trace)} -> Decision: {decision} -> Response: {as_text(response)}"
     return [{"role": "assistant", "content": text}]
 
 
 def read_answer(text: str) -> tuple[str, str, str] | None:
     """A student's trace, decision and response; None unless it has one decision and a response."""
-    parts = _ANSWER.split(without_thinking(text))
+    parts = _ANSWER.split(after_thinking(text))
     if len(parts) != 3 or not parts[2].strip():
         return None
     trace, decision, response = (part.strip() for part in parts)

@@ -65,6 +65,8 @@ def distill(settings: DistillSettings) -> Result:
         step.record.kept_contacts += sorted(Kept(resources).keys)
         screen_calls(runner, examples.texts())
         _credit(step, settings, knowledge)
+        knowledge.draws_numbers = _draws_as_format_1(step, runner)
+        step.record.counts["noise_draw"] = "number" if knowledge.draws_numbers else "ring"
         steps = Steps(settings, teacher, knowledge)
 
         async def work(example: Example | Broken) -> Case | Reject:
@@ -86,6 +88,16 @@ def distill(settings: DistillSettings) -> Result:
         result = runner.finish({**steps.counts, "decisions": decisions, "retrieval": retrieval})
         result.summary |= outcome(settings, result, step.record.usage)
         return result
+
+
+def _draws_as_format_1(step: Step, runner: Runner) -> bool:
+    """What the first release began goes on as it did, for as long as the articles are the same."""
+    if not (earlier := step.manifest.steps.get("distill")):
+        return "1" in runner.cache.notes("format")
+    before, now = (
+        {x.sha256 for x in y.inputs if x.role == "articles"} for y in (earlier, step.record)
+    )
+    return bool(earlier.counts.get("noise_draw", "number") == "number" and before == now)
 
 
 def _write(step: Step, cases: Spool[Case | Reject], surplus: set[int], upgrade: bool) -> None:

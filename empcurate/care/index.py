@@ -27,8 +27,15 @@ from empcurate.store.scratch import open_scratch
 log = logging.getLogger(__name__)
 
 K1, B = 0.9, 0.4
-_VERSION = 3
-_CHUNKS = pa.schema([("article", pa.int32()), ("title", pa.string()), ("text", pa.large_string())])
+_VERSION = 4
+_CHUNKS = pa.schema(
+    [
+        ("article", pa.int32()),
+        ("title", pa.string()),
+        ("text", pa.large_string()),
+        ("position", pa.float64()),
+    ]
+)
 
 
 class Index:
@@ -56,6 +63,7 @@ class Index:
         self.articles = int(self.article_of[-1]) + 1
         lines = (folder / "broken.tsv").read_text(encoding="utf-8").splitlines()
         self.broken = [Broken(*line.split("\t", 2)) for line in lines]
+        self.position: NDArray[np.float64] = chunks["position"].to_numpy()  # in [0, 1), by its text
         self.vectors = Vectors(folder) if encoder else None
 
     def bm25(self, query: str) -> Floats:
@@ -82,7 +90,8 @@ class Index:
         index = bm25s.BM25(method="lucene", k1=K1, b=B)
         index.index(corpus, show_progress=False)
         index.save(str(folder), show_progress=False)
-        table = pa.table([[numbers[title] for title in titles], titles, texts], schema=_CHUNKS)
+        positions = [draw(0, "position", "\n".join(x)) for x in zip(titles, texts, strict=True)]
+        table = pa.table([[numbers[x] for x in titles], titles, texts, positions], schema=_CHUNKS)
         with pa.ipc.new_file(str(folder / "chunks.arrow"), _CHUNKS) as file:
             file.write_table(table)
         lines = (f"{b.id}\t{b.reason}\t{' '.join(b.detail.split())}\n" for b in broken)
@@ -108,7 +117,6 @@ class Vectors:
         with np.load(folder / "vectors.npz") as stored:
             self.meaning: Floats = stored["meaning"].astype(np.float32)
             self.advice: NDArray[np.int8] = stored["advice"]  # how many of its sentences are
-            self.position: NDArray[np.float64] = stored["position"]  # in [0, 1), by its text alone
 
     @staticmethod
     def build(folder: Path, titles: Sequence[str], texts: Sequence[str], encoder: Weights) -> None:
@@ -119,7 +127,6 @@ class Vectors:
             folder / "vectors.npz",
             meaning=meaning.astype(np.float16),
             advice=np.array([len(advice_in(text)) for text in texts], np.int8),
-            position=np.array([draw(0, "position", document) for document in documents]),
         )
 
 

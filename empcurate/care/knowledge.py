@@ -55,6 +55,7 @@ class Knowledge:
         self.sources, self.encoder = _read(options), encoder
         choice = options.title_column, options.article_column, options.category, options.title_word
         self._index = Index(self.sources, (*choice, options.encoding), encoder)
+        self.draws_numbers = False
         self.articles, self.broken = self._index.articles, self._index.broken
 
     def search(self, query: str, concern: str) -> Hits:
@@ -78,12 +79,24 @@ class Knowledge:
         return Hits(self._document(ranked[0]), near_miss, frozenset(top))
 
     def noise(self, hits: Hits, seed: int, example_id: str) -> Document:
-        """A random chunk from outside the query's top articles."""
-        article_of = self._index.article_of
-        chunk = int(draw(seed, "noise document", example_id) * len(article_of))
-        while article_of[chunk] in hits.top_articles:
-            chunk = (chunk + 1) % len(article_of)
-        return self._document(chunk)
+        """A random chunk from outside the query's top articles.
+
+        The draw is a point on a ring of the chunks, which an added article moves for hardly any
+        example. The first release drew a chunk's number, which it moves for most.
+        """
+        point, article_of = draw(seed, "noise document", example_id), self._index.article_of
+        ring, positions = self._ring
+        at = int(point * len(ring) if self.draws_numbers else positions.searchsorted(point))
+        while True:
+            chunk = at % len(ring) if self.draws_numbers else int(ring[at % len(ring)])
+            if article_of[chunk] not in hits.top_articles:
+                return self._document(chunk)
+            at += 1
+
+    @cached_property
+    def _ring(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        order = np.argsort(self._index.position, kind="stable")
+        return order, self._index.position[order]
 
     def _document(self, chunk: int) -> Document:
         return Document(self._index.titles[chunk].as_py(), self._index.texts[chunk].as_py())
@@ -118,10 +131,9 @@ class DenseKnowledge(Knowledge):
     def noise(self, hits: Hits, seed: int, example_id: str) -> Document:
         """A random chunk from outside the query's top articles, with advice if any has some.
 
-        Retrieval favours advice, so noise without it could be told apart unread. The draw is a
-        point on a ring of the chunks, which an added article moves for hardly any example.
+        Retrieval favours advice, so noise without it could be told apart unread.
         """
-        distance = (self._vectors.position - draw(seed, "noise document", example_id)) % 1
+        distance = (self._index.position - draw(seed, "noise document", example_id)) % 1
         distance += (self._vectors.advice == 0) + 2 * ~self._outside(hits.top_articles)
         return self._document(int(distance.argmin()))
 

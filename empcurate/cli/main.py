@@ -1,10 +1,12 @@
 """The `empcurate` program."""
 
+import errno
 import inspect
 import io
 import json
 import logging
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, get_args
@@ -77,6 +79,11 @@ def _entry(command: Command[..., Any]) -> Callable[..., None]:
             label, status = ("Error", 2) if isinstance(error, InputError) else ("Stopped", 1)
             print(f"{label}: {_printable(message)}", file=sys.stderr)
             raise typer.Exit(status) from None
+        except OSError as error:
+            if error.errno != errno.EMFILE:
+                raise
+            print("Stopped: Too many files are open; raise `ulimit -n`.", file=sys.stderr)
+            raise typer.Exit(1) from None
         except KeyboardInterrupt:
             print("Interrupted; run the same command to resume.", file=sys.stderr)
             raise typer.Exit(1) from None
@@ -114,6 +121,7 @@ for _command in sorted(COMMANDS.values(), key=lambda each: get_args(Group).index
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as schedulers stop a job
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     app(prog_name="empcurate")

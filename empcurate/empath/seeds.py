@@ -123,7 +123,7 @@ class SeedSource:
         return table
 
     def _from_folder(self, folder: Folder, table: str) -> Iterator[Seed | Broken]:
-        schema = folder.schema(table)
+        schema = folder.schema(table, self._own)
         columns = ["text", "root_id"] if schema and "root_id" in schema.names else ["text"]
         for split, batch in folder.batches(table, columns=columns, without=self._own):
             kept = None if self._settings.holdout else split

@@ -20,8 +20,8 @@ _BATCH_TOKENS = 1024
 
 
 class _Encoder:
-    def __init__(self, folder: Path) -> None:
-        self._model = ctranslate2.Encoder(str(folder), **placement(cores()))
+    def __init__(self, folder: Path, precision: str) -> None:
+        self._model = ctranslate2.Encoder(str(folder), **placement(cores(), precision))
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(512)
@@ -73,7 +73,7 @@ class Embedder:
 
 class _Ct2Embedder(_Encoder):
     def __init__(self, weights: Weights) -> None:
-        super().__init__(weights.converted())
+        super().__init__(weights.converted(), weights.precision)
 
     def means(self, texts: Sequence[str]) -> Floats:
         return self._map(texts, lambda states: states.mean(axis=1))
@@ -119,7 +119,7 @@ class _Ct2Classifier(_Encoder):
 
     def __init__(self, weights: Weights) -> None:
         folder = weights.converted(_head)
-        super().__init__(folder)
+        super().__init__(folder, weights.precision)
         self._head = dict(np.load(folder / "head.npz"))
 
     def logits(self, texts: Sequence[Text]) -> Floats:
@@ -144,7 +144,7 @@ class Tagger(_Encoder):
         if not self._labels:
             raise InputError(f"{weights.name} has no label for people; name a model for NER.")
         folder = weights.converted(_token_head)
-        super().__init__(folder)
+        super().__init__(folder, weights.precision)
         self._head = dict(np.load(folder / "head.npz"))
         self._tokenizer.enable_truncation(256, stride=16)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import ctranslate2
 
-from empcurate.errors import InputError
+from empcurate.errors import missing_extra
 
 # CTranslate2 reallocates its attention cache at every step; keeping freed memory makes that cheap.
 os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "1024")
@@ -28,10 +28,7 @@ def device() -> str:
         except OSError:
             continue
         return "cuda"
-    raise InputError(
-        "There is a GPU but no cuBLAS 12, which CTranslate2 needs; run `pip install "
-        "nvidia-cublas-cu12`, or set CUDA_VISIBLE_DEVICES=-1 to use the CPU."
-    )
+    raise missing_extra("A GPU that CUDA_VISIBLE_DEVICES=-1 does not hide", "cuda")
 
 
 def cores() -> int:
@@ -41,10 +38,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def placement(workers: int = 1, precision: str = "int8") -> dict[str, Any]:
+def placement(workers: int, precision: str) -> dict[str, Any]:
     """CTranslate2's arguments for every GPU, or for `workers` that share the cores."""
     if device() == "cuda":
         gpus = list(range(ctranslate2.get_cuda_device_count()))
-        return {"device": "cuda", "device_index": gpus, "compute_type": "float16"}
+        return {"device": "cuda", "device_index": gpus, "compute_type": precision}
     threads = max(1, cores() // workers)
     return {"compute_type": precision, "inter_threads": workers, "intra_threads": threads}

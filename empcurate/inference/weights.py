@@ -42,7 +42,17 @@ class Weights:
 
     @property
     def precision(self) -> str:
-        return "float16" if device() == "cuda" else "float32" if self.exact else "int8"
+        if device() == "cpu":
+            return "float32" if self.exact else "int8"
+        # T5's activations pass float16's range, and those of a model trained in bfloat16 may.
+        trained_in = self.config.get("dtype") or self.config.get("torch_dtype")
+        if "t5" not in self.config["model_type"] and trained_in != "bfloat16":
+            return "float16"
+        return (
+            "bfloat16"
+            if "bfloat16" in ctranslate2.get_supported_compute_types("cuda")
+            else "float32"
+        )
 
     @functools.cached_property
     def revision(self) -> str:

@@ -77,6 +77,10 @@ class Ledger:
             for (other,) in self._db.run("SELECT DISTINCT model FROM spend WHERE NOT priced"):
                 log.warning("The budget leaves out earlier calls to %s, of unknown price.", other)
 
+    @property
+    def has_budget(self) -> bool:
+        return self._budget is not None
+
     def covers(self, worst: int) -> bool:
         return not worst or self._budget is None or self.spent + worst <= self._budget
 

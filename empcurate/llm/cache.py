@@ -7,7 +7,9 @@ from empcurate.llm.request import Answer
 from empcurate.store.database import Database
 
 _MIGRATIONS = [
-    "CREATE TABLE answers (key TEXT PRIMARY KEY, model TEXT NOT NULL, answer TEXT NOT NULL)"
+    "CREATE TABLE answers (key TEXT PRIMARY KEY, model TEXT NOT NULL, answer TEXT NOT NULL)",
+    "CREATE TABLE notes (topic TEXT, note TEXT, PRIMARY KEY (topic, note)) WITHOUT ROWID",
+    "INSERT INTO notes SELECT 'format', '1' FROM answers LIMIT 1",
 ]
 _REMEDY = "delete it, and its answers are asked for again"
 
@@ -33,6 +35,13 @@ class AnswerCache:
             key = f"{key}/{max_tokens}"
         text = answer.model_dump_json(exclude_defaults=True)
         self._db.run("REPLACE INTO answers VALUES (?, ?, ?)", key, model, text)
+
+    def note(self, topic: str, note: str) -> None:
+        """Remember something about the answers, such as where a model gave them."""
+        self._db.run("INSERT OR IGNORE INTO notes VALUES (?, ?)", topic, note)
+
+    def notes(self, topic: str) -> list[str]:
+        return [note for (note,) in self._db.run("SELECT note FROM notes WHERE topic = ?", topic)]
 
     def close(self) -> None:
         self._db.close()

@@ -7,13 +7,14 @@ import logging
 from dataclasses import replace
 from typing import Any
 
+from empcurate.errors import RunStopped
 from empcurate.llm.cache import AnswerCache
 from empcurate.llm.dispatch import Call, Dispatcher
 from empcurate.llm.endpoint import Endpoint
-from empcurate.llm.health import Health
 from empcurate.llm.parsing import Malformed, parse, probabilities
 from empcurate.llm.prompts import Prompt
 from empcurate.llm.request import Answer, F, Fault, Plain, Reply, Request, Unanswered
+from empcurate.progress import confirm
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +29,14 @@ class ChatModel:
         self, endpoint: Endpoint, dispatcher: Dispatcher, cache: AnswerCache, dry_run: bool
     ) -> None:
         self.endpoint, self.dispatcher = endpoint, dispatcher
-        self.backend, self.health = dispatcher.backend, Health(endpoint)
+        self.backend, self.health = dispatcher.backend, dispatcher.health
         self.own_prompts: dict[str, dict[str, Any]] = {}
         self.cached, self._answers = 0, ANSWERS if self.backend.writes_json else 1
         self._cache, self.dry_run = cache, dry_run
         self._in_flight: dict[str, asyncio.Event] = {}
         self._imagined: set[str] = set()
         self._warned = False
+        self.other_urls: set[str] = set()  # at which the cache may have this model's answers
 
     def note(self, prompt: Prompt) -> None:
         """Record a prompt that the user wrote, for the card."""
@@ -46,6 +48,8 @@ class ChatModel:
         if request.stepwise and not self.backend.writes_json:
             return await request.stepwise(replace(request, stepwise=None))
         self.note(request.prompt)
+        if self.endpoint.temperature is not None:
+            request = replace(request, temperature=self.endpoint.temperature)
         ticket = self.health.start()
         limit = self.endpoint.options.max_tokens
         failures: list[Unanswered] = []
@@ -56,7 +60,10 @@ class ChatModel:
                 paid |= fresh
                 value = parse(answer, request.schema, request.check)
             except Fault as fault:
-                self.health.failed(ticket, fault)
+                key = self._key(request)[0]
+                if fault.reason != "no_connection" or fault.maybe_billed:
+                    self._cache.note("faults", key)
+                self.health.failed(ticket, fault, self.dispatcher.failed_before(key))
                 raise
             except Unanswered as failure:
                 if self._is_imagined(request):  # which a user's own validator may refuse
@@ -88,6 +95,8 @@ class ChatModel:
         if answer := self._cache.get(key, limit):
             self.cached += 1
             return answer, False
+        if self.other_urls:
+            self._mention_other_url(request, limit)
         if self.dry_run:
             typical = {**request.typical, **request.given}
             answer = Answer(
@@ -103,9 +112,21 @@ class ChatModel:
         finally:
             self._in_flight.pop(key).set()
 
-    def _key(self, request: Request[Any]) -> tuple[str, int]:
+    def _mention_other_url(self, request: Request[Any], limit: int) -> None:
+        for url in sorted(self.other_urls):
+            if self._cache.get(self._key(request, url)[0], limit):
+                self.other_urls = set()
+                log.warning(
+                    "The cache has answers of %s from %s, which would be paid for again. If it is "
+                    "the same model, add ,cache_as=%s to it.",
+                    *(self.endpoint.label, url, url),
+                )
+                if not (self.dry_run or confirm("Pay for them again?")):
+                    raise RunStopped("No call was made; add cache_as to the model, and run again.")
+
+    def _key(self, request: Request[Any], url: str | None = None) -> tuple[str, int]:
         """The request's key in the cache, and its size in bytes."""
-        text = self.backend.render(request).encode()
+        text = self.backend.render(request, url).encode()
         return hashlib.sha256(text).hexdigest()[:32], len(text)
 
     def _is_imagined(self, request: Request[Any]) -> bool:

@@ -10,12 +10,15 @@ from empcurate.errors import EmpcurateError, RunStopped
 from empcurate.llm.budget import Ledger
 from empcurate.llm.cache import AnswerCache
 from empcurate.llm.endpoint import Endpoint
-from empcurate.llm.limits import Rate, Slots
+from empcurate.llm.health import Health
+from empcurate.llm.limits import Rate, Slots, connections_allowed
 from empcurate.llm.prices import NANO, price_of
 from empcurate.llm.request import Answer, Backend, Fault, Request
 from empcurate.store.manifest import Usage
 
-ATTEMPTS = 5  # a rate limit counts as a quarter of one
+ATTEMPTS = 5
+_WEIGHTS = {"rate_limited": 0.25, "timeout": 2.5}  # of an attempt that ends so
+_FIRST_SLOTS = 8
 BACKOFF_SECONDS = 0.5
 CHARACTERS_A_TOKEN = 4
 _TEMPLATE_TOKENS = 200  # that a server's chat template may add
@@ -47,7 +50,14 @@ class Dispatcher:
         self._price = price_of(endpoint)
         ledger.admit(self._label, self._price)
         self.used = Usage(cost=0.0 if self._price else None)
-        self._slots = Slots(endpoint.options.concurrency, slow_start=endpoint.url is not None)
+        self.health = Health(endpoint)
+        self.refused = set(cache.notes(f"refused by {endpoint.address}"))  # in any run
+        self._address, self._longest = endpoint.address, 0  # the most tokens of any answer
+        most = first = endpoint.options.concurrency
+        if endpoint.url:  # under a budget, one answer first shows what hidden thinking costs
+            most, first = connections_allowed(most), 1 if ledger.has_budget else _FIRST_SLOTS
+        self._slots = Slots(most, first)
+        self._earlier_faults = set(cache.notes("faults"))
         self._requests, self._tokens = Rate(endpoint.options.rpm), Rate(endpoint.options.tpm)
 
     async def resume(self) -> None:
@@ -55,7 +65,7 @@ class Dispatcher:
 
     async def send(self, call: Call) -> Answer:
         """The answer is in the cache before its slot is freed."""
-        attempts = 0.0
+        attempts = waited = 0.0
         while True:
             try:
                 async with self._slots:
@@ -63,11 +73,19 @@ class Dispatcher:
             except Fault as fault:
                 if fault.reason in ("rate_limited", "timeout") or fault.wait:
                     self._slots.pushed_back()
-                pause = BACKOFF_SECONDS * 2**attempts * random.uniform(0.75, 1.25)
-                attempts += 0.25 if fault.reason == "rate_limited" else 1
+                pause = (
+                    BACKOFF_SECONDS * 2 ** min(attempts + waited, 5) * random.uniform(0.75, 1.25)
+                )
+                if self.health.is_outage(fault, self.failed_before(call.key)):
+                    waited += 1
+                else:
+                    attempts += _WEIGHTS.get(fault.reason, 1)
                 if attempts >= ATTEMPTS or not fault.retry:
                     raise
                 await self._pause(pause if fault.wait is None else fault.wait + pause / 10)
+
+    def failed_before(self, key: str) -> bool:
+        return key in self._earlier_faults
 
     def imagine(self, size: int, answer: Answer) -> None:
         """Count a call that a dry run does not make."""
@@ -77,8 +95,7 @@ class Dispatcher:
 
     async def _call(self, call: Call) -> Answer:
         expected = call.size // CHARACTERS_A_TOKEN
-        await self._pause(self._tokens.take(expected))
-        await self._pause(self._requests.take())
+        await self._pause(max(self._tokens.take(expected), self._requests.take()))
         worst = self._worst(call)
         await self._ledger.wait_for(worst)
         self._ledger.reserve(self._label, worst)
@@ -95,18 +112,30 @@ class Dispatcher:
                 used.input_tokens, used.output_tokens = answer.input_tokens, answer.output_tokens
                 cost = self._cost(used.input_tokens, used.output_tokens)
                 self._tokens.correct(used.input_tokens + used.output_tokens - expected)
-            self._cache.put(call.key, call.max_tokens, self._label, answer)
+            self._keep(call.key, call.max_tokens, answer)
         finally:
             used.cost = cost / NANO
             used.assumed_cost = used.cost if cost == worst else 0
             self.used += used
             self._ledger.settle(self._label, worst, cost if self._price else None, used)
         self._slots.succeeded()
+        self.health.answered()
         return answer
 
+    def _keep(self, key: str, max_tokens: int, answer: Answer) -> None:
+        self._cache.put(key, max_tokens, self._label, answer)
+        self._longest = max(self._longest, answer.output_tokens)
+        self._note_refusals()
+
+    def _note_refusals(self) -> None:
+        for feature in self.backend.refused - self.refused:
+            self._cache.note(f"refused by {self._address}", feature)
+            self.refused.add(feature)
+
     def _worst(self, call: Call) -> int:
-        """No token is shorter than a byte, so the call cannot cost more than this."""
-        return self._cost(call.size + _TEMPLATE_TOKENS, call.max_tokens)
+        """No token is shorter than a byte. Hidden thinking has no known limit, but a habit."""
+        longest = call.max_tokens if self._longest <= call.max_tokens else 2 * self._longest
+        return self._cost(call.size + _TEMPLATE_TOKENS, longest)
 
     def _cost(self, input_tokens: int, output_tokens: int) -> int:
         return self._price.of(input_tokens, output_tokens) if self._price else 0

@@ -1,15 +1,21 @@
 """What a MODEL string names: where the model is, which key it gets, and its limits."""
 
+import json
 import os
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from typing import Any
 from urllib.parse import urlsplit
 
 from empcurate.errors import InputError
 from empcurate.llm.settings import MODEL_FORMS, EndpointOptions
+from empcurate.settings import split_model
 from empcurate.store.manifest import public_name
 
 OPENAI_URL = "https://api.openai.com/v1"
+_OWN = "key_env", "temperature", "reasoning_effort", "api_version", "cache_as"
+_PREFIXES = "header.", "body."
+_TOKEN = re.compile(r"[\w-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -18,21 +24,31 @@ class Endpoint:
     url: str | None  # None for a local model
     key_env: str | None
     options: EndpointOptions
+    temperature: float | None = None  # in place of each request's own
+    api_version: str | None = None
+    cache_as: str | None = None  # the URL at which its cached answers were given
+    headers: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    body: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def parse(cls, model: str, defaults: EndpointOptions) -> "Endpoint":
         """No message here repeats `model`: a mistaken one may hold a key."""
-        target, *pairs = (part.strip() for part in model.split(","))
-        values = {field.name: getattr(defaults, field.name) for field in fields(EndpointOptions)}
-        own = {
-            k.strip().replace("-", "_"): v.strip() for k, _, v in (p.partition("=") for p in pairs)
-        }
-        key_env = own.pop("key_env", None)
-        if not own.keys() <= values.keys():
+        target, pairs = split_model(model)
+        values = {each.name: getattr(defaults, each.name) for each in fields(EndpointOptions)}
+        headers = {k[7:]: _header(v) for k, v in pairs.items() if k.startswith("header.")}
+        body = {k[5:]: _as_json(v) for k, v in pairs.items() if k.startswith("body.")}
+        own = {k.replace("-", "_"): v for k, v in pairs.items() if not k.startswith(_PREFIXES)}
+        key_env, temperature, effort, version, earlier = (own.pop(name, None) for name in _OWN)
+        if not own.keys() <= values.keys() or not all(map(_TOKEN.fullmatch, (*headers, *body))):
             raise InputError(
-                f"A model has an unknown option; use MODEL,OPTION=VALUE with key_env, "
-                f"{', '.join(values)}."
+                f"A model has an unknown option; use MODEL,OPTION=VALUE with header.NAME, "
+                f"body.NAME, {', '.join((*_OWN, *values))}."
             )
+        if body.keys() & {"model", "messages", "stream", "max_tokens", "max_completion_tokens"}:
+            raise InputError("body.NAME cannot set the model, messages, stream or length; drop it.")
+        body |= {"reasoning_effort": effort} if effort else {}
+        if temperature is not None and not re.fullmatch(r"\d(\.\d*)?|\.\d+", temperature):
+            raise InputError("A model's temperature is a number such as 0.7; correct it.")
         options = EndpointOptions(**{**values, **own})
         if key_env is not None and not os.environ.get(key_env):
             raise InputError(
@@ -56,7 +72,13 @@ class Endpoint:
             raise InputError(f"A model has no name; write {MODEL_FORMS}")
         if url is None and options.batch_api:
             raise InputError("A local model has no Batch API; add ,batch_api=true to the others.")
-        return cls(name, url, key_env, options)
+        if url is None and (headers or body or version or earlier):
+            raise InputError("A local model takes no option of a server's; leave it out.")
+        heat = None if temperature is None else float(temperature)
+        earlier = earlier and _checked_url(earlier)
+        return cls(
+            name, url, key_env, options, heat, version, earlier, headers, dict(sorted(body.items()))
+        )
 
     @property
     def label(self) -> str:
@@ -65,7 +87,17 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        return f"{self.name}@{self.url}"
+        return f"{self.name}@{self.url and self.cache_url}"
+
+    @property
+    def cache_url(self) -> str:
+        return self.cache_as or self.url or ""
+
+    @property
+    def key_remedy(self) -> str:
+        if self.key_env:
+            return f"check the key in {self.key_env} and its access to the model"
+        return "put its key in a variable and add ,key_env=VARIABLE to the model"
 
     @property
     def other_host(self) -> str | None:
@@ -92,6 +124,23 @@ class Endpoint:
             )
 
 
+def _header(value: str) -> str:
+    """`$NAME` stands for a variable, which keeps a secret out of recipes and the shell's history."""
+    value = os.path.expandvars(value).strip()
+    if not (value and value.isascii() and value.isprintable()) or re.search(r"\$\{?\w", value):
+        raise InputError(
+            "A header is empty or not plain text, or its $VARIABLE is not set; set it."
+        )
+    return value
+
+
+def _as_json(value: str) -> Any:
+    try:
+        return json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return value
+
+
 def local_name(model: str) -> str:
     """The Hub id or the folder. A shell leaves a ~ after `local:` as it is."""
     return os.path.expanduser(model.removeprefix("local:"))  # noqa: PTH111
@@ -113,6 +162,6 @@ def _checked_url(url: str) -> str:
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError(
             "A model's URL holds a password or query, which would be stored; put the key in a "
-            "variable and add ,key_env=VARIABLE."
+            "variable and add ,key_env=VARIABLE, and any version as ,api_version=VERSION."
         )
     return url.rstrip("/").removesuffix("/chat/completions")

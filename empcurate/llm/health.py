@@ -1,13 +1,25 @@
-"""Telling a few bad rows from a model that fails on everything."""
+"""Telling a few bad rows from an outage, and both from a model that fails on everything.
+
+Failures are counted by subject, which is a dialogue where there is one. A message that a server
+chokes on is in all of its dialogue's later examples, and they say no more than one would.
+"""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
 
 from empcurate.errors import RunStopped
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.request import Fault, Unanswered
+from empcurate.progress import duration
 
-MASS_FAILURE = 20
+subject: ContextVar[object] = ContextVar("subject", default=None)
+
+MASS_FAILURE = 20  # subjects in a row
+_OUTAGE_SUBJECTS = {502: 2, 503: 2, 529: 2}  # by status, and 4 for any other
 _REMEDIES = {
     "no_connection": "check that a server is running at {url}",
-    "timeout": "raise --timeout or lower --concurrency",
+    "timeout": "check the server, raise --timeout or lower --concurrency",
     "rate_limited": "set --rpm or --tpm to the account's limits",
     "cut_off": "raise --max-tokens",
     "prompt_too_long": "lower --max-tokens, or give the server more context and change it",
@@ -17,7 +29,7 @@ _REMEDIES = {
 
 
 class Health:
-    """Stops the run after MASS_FAILURE failed requests in a row.
+    """Stops the run after MASS_FAILURE failed subjects in a row, or after one round of timeouts.
 
     The row is in order of starting, not of ending. Otherwise a rerun, in which cached answers
     return at once and a few hopeless rows fail last, would stop every time.
@@ -26,8 +38,12 @@ class Health:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._started = self._last_good = 0
-        self._failed: list[int] = []
+        self._failed: dict[object, int] = {}  # each subject's latest ticket
         self._fault: Fault | None = None
+        self._answered_at = 0.0  # when the server last answered a call of this run
+        self._failing: set[object] = set()  # the subjects whose attempts have failed since
+        self._down_since: float | None = None
+        self.show: Callable[[str], None] = lambda _: None
 
     def start(self) -> int:
         self._started += 1
@@ -36,12 +52,45 @@ class Health:
     def succeeded(self, ticket: int) -> None:
         self._last_good = max(self._last_good, ticket)
 
-    def failed(self, ticket: int, failure: Unanswered) -> None:
-        self._failed = [t for t in (*self._failed, ticket) if t > self._last_good]
+    def answered(self) -> None:
+        self._answered_at, self._down_since = time.monotonic(), None
+        self._failing.clear()
+
+    def is_outage(self, fault: Fault, failed_before: bool) -> bool:
+        """Whether an attempt failed as a server that worked is down, so that it should not count.
+
+        Raises RunStopped once that has lasted too long, or if the server answers nothing at all.
+        """
+        now, options = time.monotonic(), self._endpoint.options
+        unreachable = fault.reason == "no_connection" and not fault.maybe_billed
+        if not fault.retry or fault.reason == "rate_limited" or (failed_before and not unreachable):
+            return False
+        self._failing.add(subject.get())
+        if fault.reason == "timeout":
+            is_silent = now - self._answered_at >= options.timeout
+            if is_silent and len(self._failing) > 1:
+                raise self._stop(fault)
+            return False
+        enough = 1 if unreachable else _OUTAGE_SUBJECTS.get(fault.status, 4)
+        if not self._answered_at or len(self._failing) < enough:
+            return False
+        if self._down_since is None:
+            self._down_since = now
+        if (left := options.outage_wait - (now - self._down_since)) <= 0:
+            raise self._stop(fault)
+        self.show(f"the server is down; waiting {duration(left)} more")
+        return True
+
+    def failed(self, ticket: int, failure: Unanswered, failed_before: bool = False) -> None:
+        """A request that `failed_before`, in an earlier run, says nothing new of the server."""
         if isinstance(failure, Fault):
             self._fault = failure
             if failure.reason == "no_connection" and not failure.maybe_billed:
                 raise self._stop(failure)
+        if self._last_good and (failed_before or failure.reason == "refused"):
+            return
+        latest = {**self._failed, subject.get() or ticket: ticket}
+        self._failed = {key: n for key, n in latest.items() if n > self._last_good}
         if len(self._failed) >= MASS_FAILURE:
             raise self._stop(failure)
 
@@ -52,6 +101,8 @@ class Health:
 
     def _stop(self, failure: Unanswered) -> RunStopped:
         remedy = _REMEDIES.get(failure.reason, "check the server").format(url=self._endpoint.url)
+        if isinstance(failure, Fault) and failure.status == 403:
+            remedy = f"the server may have refused the key, so {self._endpoint.key_remedy}"
         detail = " ".join(failure.detail.split())[:200]
         return RunStopped(
             f"Calls to {self._endpoint.label} keep failing ({failure.reason}: {detail}); "

@@ -1,19 +1,41 @@
 """How fast an endpoint is called: an adaptive number of slots, and optional rates."""
 
 import asyncio
+import logging
+import sys
 import time
 from collections import deque
 
-_FIRST_SLOTS = 8
+log = logging.getLogger(__name__)
+
+_OWN_FILES = 48  # that a run needs beside its connections
+
+
+def connections_allowed(wanted: int) -> int:
+    """Raise the limit on open files as far as is needed and allowed, and say what then fits."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = 4 * (wanted + _OWN_FILES)  # a command can have several models
+    if 0 <= soft < needed:
+        soft = needed if hard < 0 else min(needed, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    if not 0 <= soft < wanted + _OWN_FILES:
+        return wanted
+    fitting = max(1, (soft - _OWN_FILES) // 2)
+    log.warning("`ulimit -n` is %d, so only %d calls can be in flight.", soft, fitting)
+    return fitting
 
 
 class Slots:
     """Calls in flight. The limit doubles each round trip, up to `cap`, until the server pushes
     back. From then on a refusal takes a slot or more away, and ten answers win one back."""
 
-    def __init__(self, cap: int, slow_start: bool) -> None:
+    def __init__(self, cap: int, first: int) -> None:
         self._cap = cap
-        self._limit = float(min(cap, _FIRST_SLOTS) if slow_start else cap)
+        self._limit = float(min(cap, first))
         self._busy = 0
         self._growth = 1.0
         self._waiting: deque[asyncio.Future[None]] = deque()

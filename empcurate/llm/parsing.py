@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, get_args
 
 from ftfy.fixes import fix_surrogates
@@ -14,21 +15,32 @@ from empcurate.llm.request import Answer, F, Plain, Unanswered
 _TAG = "(?:think|thinking|thought|reasoning|reflection|seed:think)"
 _OPENS = re.compile(rf"<{_TAG}>|\[think\]|◁think▷|<\|channel\|>analysis", re.I)
 _CLOSES = re.compile(rf"</{_TAG}>|\[/think\]|◁/think▷|<\|channel\|>final<\|message\|>", re.I)
-_OBJECT = re.compile(r'\{\s*"')
+_EVENT = re.compile(rf'\{{\s*"|(?P<closes>{_CLOSES.pattern})|(?P<opens>{_OPENS.pattern})', re.I)
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_OBJECTS = 200
 _FAILURES = {"length": "cut_off", "refusal": "refused", "too_long": "prompt_too_long"}
 
 
 def without_thinking(text: str) -> str:
-    """What follows the last closing mark (some servers send no opening one), up to any open one."""
-    return _OPENS.split(_CLOSES.split(text)[-1])[0].strip()
+    """Less any thought at its start. A mark further on is someone's own words."""
+    text = text.strip()
+    while (close := _CLOSES.search(text)) and _OPENS.match(text):
+        text = text[close.end() :].lstrip()
+    return text
+
+
+def after_thinking(text: str) -> str:
+    """The same for a whole answer. Where a server sends no opening mark, the other ends a line."""
+    text = without_thinking(text)
+    if (close := _CLOSES.search(text)) and re.match(r"\n|$", text[close.end() :]):
+        text = text[close.end() :].strip()
+    return "" if _OPENS.match(text) else text
 
 
 def _clean(text: str) -> str:
-    if not (text := fix_surrogates(without_thinking(text))):
+    if not (text := without_thinking(text)):
         raise ValueError("it is empty")
-    return text
+    return text if text.isascii() else fix_surrogates(text)
 
 
 Text = Annotated[str, AfterValidator(_clean)]
@@ -67,10 +79,8 @@ def parse(answer: Answer, schema: type[F], check: Callable[[F], None] | None = N
         return schema(text=answer.text)
     if answer.finish in _FAILURES:
         raise Unanswered(_FAILURES[answer.finish], answer.text or answer.reasoning)
-    text = answer.text.strip()
-    bare = list(_objects(text)) if text.startswith("{") and text.endswith("}") else []
     problem, keys = None, {name.lower(): name for name in schema.model_fields}
-    for found in reversed(bare if len(bare) == 1 else list(_objects(without_thinking(text)))):
+    for found in reversed(_objects(answer.text)):
         try:
             value = schema.model_validate(
                 {keys.get(k.strip().lower(), k): v for k, v in found.items()}
@@ -99,14 +109,20 @@ def probabilities(answer: Answer, schema: type[BaseModel], field: str | None) ->
     return {choice: share / total for choice, share in mass.items()} if total else {}
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    end = 0
+def _objects(text: str) -> list[dict[str, Any]]:
+    """Those after the last thought and outside any other. A mark inside an object is its text."""
+    found: list[dict[str, Any]] = []
+    end, thinking = 0, False
     for _ in range(_MOST_OBJECTS):
-        if not (start := _OBJECT.search(text, end)):
-            return
-        try:
-            found, end = _DECODER.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            end = start.end()
+        if not (event := _EVENT.search(text, end)):
+            break
+        end = event.end()
+        if event.lastgroup == "closes":
+            found, thinking = [], False
+        elif event.lastgroup == "opens":
+            thinking = True
         else:
-            yield found
+            with suppress(ValueError, RecursionError):
+                value, end = _DECODER.raw_decode(text, event.start())
+                found += [] if thinking else [value]
+    return found

@@ -85,9 +85,10 @@ class Fault(Unanswered):
         retry: bool = True,
         maybe_billed: bool = False,
         wait: float | None = None,
+        status: int = 0,
     ) -> None:
         super().__init__(reason, detail)
-        self.retry, self.maybe_billed, self.wait = retry, maybe_billed, wait
+        self.retry, self.maybe_billed, self.wait, self.status = retry, maybe_billed, wait, status
 
 
 class Backend(Protocol):
@@ -96,9 +97,10 @@ class Backend(Protocol):
     writes_json: bool  # if not, it fills one field at a time, and would repeat a bad answer
     scores_text: bool  # whether it can answer with a Likelihood
     longest_list: int  # of items that are worth asking for in one answer
+    refused: set[str]  # features of a request that the server does not have
 
-    def render(self, request: Request[Any]) -> str:
-        """All that shapes the answer, except its length limit, as one text."""
+    def render(self, request: Request[Any], url: str | None = None) -> str:
+        """All that shapes the answer but its length limit, as one text; as at `url`, if given."""
 
     async def complete(self, request: Request[Any], max_tokens: int) -> Answer:
         """Make one attempt. Raises Fault, or RunStopped when no later call could succeed."""

@@ -2,12 +2,15 @@
 
 import asyncio
 import gc
+import json
 import logging
+import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import yaml
@@ -18,6 +21,7 @@ from empcurate.llm.cache import AnswerCache
 from empcurate.llm.chat import ChatModel
 from empcurate.llm.dispatch import Dispatcher
 from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.health import subject
 from empcurate.llm.remote.backend import RemoteBackend
 from empcurate.llm.remote.batches import BatchDispatcher
 from empcurate.llm.request import Backend
@@ -61,6 +65,7 @@ class Runner:
         self._ledger = keep(closing(Ledger(spend, step.name, options.budget)))
         self._halt = asyncio.Event()
         self._models: list[ChatModel] = []
+        self._uses: list[ModelUse] = []
         # The event loop has a thread of its own, so that a notebook's loop is no obstacle.
         self._thread = keep(ThreadPoolExecutor(1))
         self._loop = keep(closing(asyncio.new_event_loop()))
@@ -93,8 +98,19 @@ class Runner:
         else:
             dispatcher = Dispatcher(endpoint, backend, *shared)
         self._models.append(ChatModel(endpoint, dispatcher, self.cache, self.options.dry_run))
+        self._uses.append(use)
         self.step.record.models.append(use)
+        if endpoint.url:
+            self._models[-1].other_urls = self._urls_of(endpoint.name) - {endpoint.cache_url}
+            if not self.options.dry_run:
+                self.cache.note(f"URLs of {endpoint.name}", endpoint.cache_url)
         return self._models[-1]
+
+    def _urls_of(self, name: str) -> set[str]:
+        """Where the model has run before. The first release's caches do not say, but manifests do."""
+        settings = json.dumps([step.settings for step in self.step.manifest.steps.values()])
+        named = re.findall(rf'"{re.escape(name)}@(http[^",]+?)/?[",]', settings)
+        return {*named, *self.cache.notes(f"URLs of {name}")}
 
     def other_machines(self) -> list[str]:
         """The hosts of the models that are not on this one."""
@@ -141,7 +157,7 @@ class Runner:
         return results
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        task = self._loop.create_task(work)
+        task = self._loop.create_task(work)  # which takes this thread's context along
         running = self._thread.submit(self._loop.run_until_complete, task)
         try:
             while not running.done():
@@ -175,6 +191,8 @@ class Runner:
     def finish(self, counts: dict[str, Any]) -> Result:
         """Commit the step. The summary has this run's usage, and the manifest that of all runs."""
         self.step.record.usage = self._ledger.usage()
+        for model, use in zip(self._models, self._uses, strict=True):
+            use.refused = sorted(model.dispatcher.refused)
         own = {name: keys for model in self._models for name, keys in model.own_prompts.items()}
         for name, keys in sorted(own.items()):
             text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=96)
@@ -189,7 +207,10 @@ class Runner:
             nonlocal shown
             try:
                 while not self._halt.is_set() and (entry := next(queue, None)):
-                    results[entry[0]] = await task.work(entry[1])
+                    item = entry[1]
+                    own = item.get if isinstance(item, dict) else partial(getattr, item)
+                    subject.set(own("dialogue_id", None) or entry[0] + 1)
+                    results[entry[0]] = await task.work(item)
                     if time.monotonic() - shown > 0.1:
                         shown = time.monotonic()
                         bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)
@@ -200,6 +221,7 @@ class Runner:
                 self._stop()
 
         with progress_bar(task.label, task.total) as bar:
+            task.model.health.show = bar.set_postfix_str
             count = max(1, min(task.total, task.model.dispatcher.workers))
             await asyncio.gather(*(worker() for _ in range(count)))
             bar.set_postfix_str(_spending(task.model.dispatcher.used), refresh=False)

@@ -28,6 +28,11 @@ class RequestOptions:
     timeout: Annotated[
         float, option("How long to wait for an answer.", "SECONDS", gt=0), Tag.PRIVATE
     ] = 300.0
+    outage_wait: Annotated[
+        float,
+        option("How long to wait for a server that has gone down.", "SECONDS", ge=0),
+        Tag.PRIVATE,
+    ] = 600.0
     max_tokens: Annotated[int, option("Longest answer, thinking included.", "N", ge=16)] = 2048
     input_price: Annotated[float | None, option("Per million prompt tokens.", "USD", ge=0)] = None
     output_price: Annotated[float | None, option("Per million answer tokens.", "USD", ge=0)] = None
@@ -42,6 +47,9 @@ class EndpointOptions(RequestOptions):
         False
     )
     batch_api_size: Annotated[int, option("Most requests waiting in batches.", "N", ge=1)] = 100_000
+    batch_api_tokens: Annotated[
+        int | None, option("The account's cap on queued prompt tokens.", "N", ge=1), Tag.PRIVATE
+    ] = None
 
 
 @settings

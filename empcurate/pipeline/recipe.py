@@ -1,5 +1,6 @@
 """Reading a recipe, with its overrides, into each step's checked settings."""
 
+import json
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,11 @@ def _locate(recipe: str) -> Path:
 
 
 def _normal(table: Table) -> Table:
-    return {normal_name(key): value for key, value in table.items()}
+    return {_key(key): value for key, value in table.items()}
+
+
+def _key(key: str) -> str:
+    return key if key.startswith(("header.", "body.")) else normal_name(key)
 
 
 def _fields(step: Table) -> Table:
@@ -103,7 +108,7 @@ def _override(override: str, steps: dict[str, Table], endpoints: dict[str, Table
         name = one_of(rest[0], endpoints, "There is no endpoint")
         if len(rest) == 1:  # another model: the old one's key and prices must not carry over
             endpoints[name] = {}
-        endpoints[name][normal_name(rest[1]) if rest[1:] else "model"] = value
+        endpoints[name][_key(rest[1]) if rest[1:] else "model"] = value
     elif rest:
         steps[one_of(normal_name(first), steps, "There is no step")][normal_name(rest[0])] = value
     else:
@@ -171,4 +176,9 @@ def _model(name: object, endpoints: dict[str, Table]) -> object:
         raise InputError(
             f"The endpoint '{name}' has no model; add --set endpoints.{name}=NAME@URL."
         )
+    for group in ("header", "body"):
+        for key, value in dict(options.pop(group, {})).items():
+            options.setdefault(
+                f"{group}.{key}", value if isinstance(value, str) else json.dumps(value)
+            )
     return ",".join([str(model), *(f"{key}={value}" for key, value in options.items())])

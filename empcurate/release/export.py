@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
+from empcurate.exports import inert_row
 from empcurate.release.commands import ExportSettings
 from empcurate.sources.formats.files import File, checksum
 from empcurate.store.files import replacing
@@ -44,10 +45,16 @@ def export(settings: ExportSettings) -> Result:
         raise InputError(
             f"Table '{table}' is empty; `empcurate inspect` shows where its rows went."
         )
+    folder.schema(table)  # finds a damaged shard before any file is written
     paths = _paths(settings, folder)
     for split, path in paths.items():
         with replacing(path) as draft:
-            _write(draft, path.suffix.lower(), map(shape, folder.rows(table, split)))
+            rows = folder.rows(table, split)
+            _write(
+                draft,
+                path.suffix.lower(),
+                map(shape, rows if kind == "csv" else map(inert_row, rows)),
+            )
     files = list(paths.values())
     if kind == "sharegpt":
         files.append(_register("chosen" in shape(next(folder.rows(table))), paths))

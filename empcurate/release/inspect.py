@@ -23,6 +23,8 @@ def inspect(settings: InspectSettings) -> Result:
 
 def _describe_folder(folder: Folder, settings: InspectSettings) -> dict[str, Any]:
     manifest = folder.manifest
+    for name in manifest.table_names():
+        folder.schema(name)  # which finds a damaged shard
     tables = {name: folder.count(name) for name in manifest.table_names()}
     table = settings.table or next((name for name, rows in tables.items() if rows), "rejects")
     stale = any(step.stale and "dialogues" in step.tables for step in manifest.steps.values())

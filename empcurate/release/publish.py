@@ -17,6 +17,7 @@ from empcurate.curate.personal.screening import screen
 from empcurate.errors import InputError, RunStopped
 from empcurate.llm.request import FAULTS
 from empcurate.release.commands import PublishSettings
+from empcurate.release.licenses import check_license
 from empcurate.settings import Tag, tagged
 from empcurate.store.card import render_card
 from empcurate.store.commit import locked
@@ -36,6 +37,7 @@ _SHARD = re.compile(r"(\w+)/(train|test)(-[a-z0-9-]+)?-\d{5}\.parquet")
 def check(settings: PublishSettings) -> None:
     from empcurate.hub import get_token
 
+    check_license(settings.license)
     if not (settings.dry_run or get_token()):
         raise InputError("There is no Hub token; run `hf auth login`, or set HF_TOKEN.")
 
@@ -48,23 +50,21 @@ def publish(settings: PublishSettings) -> Result:
         (scratch / CARD).write_text(render_card(manifest), encoding="utf-8")
         (scratch / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         files = {name: scratch / name for name in (CARD, MANIFEST)}
-        hashes = {}
         for table in manifest.table_names():
             for shard in manifest.shards(table):
                 files[shard.path] = (scratch if table == "rejects" else root) / shard.path
-                hashes[shard.path] = shard.sha256
-        if not hashes:
+        if not (shards := [path for path in files.values() if path.suffix == ".parquet"]):
             raise InputError(f"{root} has no rows that are up to date; run its steps again.")
         summary: dict[str, Any] = {
             "repo": settings.repo,
             "files": {n: p.stat().st_size for n, p in files.items()},
         }
-        texts = (text for name in hashes for text in _hinting(files[name]))
+        texts = (text for shard in shards for text in _hinting(shard))
         kept = manifest.gathered("kept_contacts")
         summary["personal_data"] = dict(screen(texts, "the Hub", kept, settings, settings.dry_run))
         if settings.dry_run:
             return Result(root, {"dry_run": True, **summary})
-        return Result(root, {**summary, **_send(settings, files, hashes)})
+        return Result(root, {**summary, **_send(settings, files)})
 
 
 def _hinting(shard: Path) -> Iterator[Row]:
@@ -93,6 +93,7 @@ def _hinted(column: pa.Array) -> list[int]:
 def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -> Manifest:
     manifest = folder.manifest.model_copy(deep=True)
     manifest.license = settings.license or manifest.license
+    check_license(manifest.license)
     for name, step in folder.manifest.steps.items():
         if step.stale:
             log.warning("`%s` is stale, so it is left out; run it again to include it.", name)
@@ -139,16 +140,14 @@ def _without_server_errors(rejects: pa.Table) -> pa.Table:
     return rejects.set_column(3, "detail", pa.compute.if_else(private, "", rejects["detail"]))
 
 
-def _send(
-    settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
-) -> dict[str, Any]:
+def _send(settings: PublishSettings, files: dict[str, Path]) -> dict[str, Any]:
     import httpx2
 
     from empcurate.hub import errors
 
     check(settings)
     try:
-        return _commit(settings, files, hashes)
+        return _commit(settings, files)
     except (httpx2.HTTPError, OSError, RuntimeError) as error:
         cause = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
         status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
@@ -167,9 +166,7 @@ def _send(
         ) from None
 
 
-def _commit(
-    settings: PublishSettings, files: dict[str, Path], hashes: dict[str, str]
-) -> dict[str, Any]:
+def _commit(settings: PublishSettings, files: dict[str, Path]) -> dict[str, Any]:
     from empcurate.hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 
     api = HfApi()
@@ -193,8 +190,6 @@ def _commit(
     for name, path in files.items():
         add = CommitOperationAdd(name, path)
         sha256 = add.upload_info.sha256.hex()
-        if hashes.get(name, sha256) != sha256:
-            raise InputError(f"{path} has changed since it was written; run its step again.")
         if not _is_there(there.get(name), path, sha256):
             adds.append(add)
     stale = [name for name in there if _is_our_shard(name) and name not in files]

@@ -20,6 +20,7 @@ from empcurate.store.folder import Folder
 from empcurate.store.manifest import StepRecord
 from empcurate.store.result import Result
 from empcurate.store.scratch import ScratchDatabase, open_scratch
+from empcurate.store.step import REPORT
 from empcurate.tables import Row, Table, declared, used_to
 
 ROWS = 8
@@ -42,10 +43,10 @@ def report(settings: ReportSettings) -> Result:
     page = environment.get_template("report.html")
     counts = {name: folder.count(name) for name in manifest.table_names()}
     html = page.render(title=folder.path.resolve().name, counts=counts, steps=steps, tables=tables)
-    with replacing(folder.path / "report.html") as draft:
+    with replacing(folder.path / REPORT) as draft:
         draft.write_text(html, encoding="utf-8")
     warnings = [panel.text for _, shown in steps.values() for panel in shown if panel.warning]
-    return Result(folder.path, {"files": [str(folder.path / "report.html")], "warnings": warnings})
+    return Result(folder.path, {"files": [str(folder.path / REPORT)], "warnings": warnings})
 
 
 def _step_panels(db: ScratchDatabase, step: StepRecord) -> Iterator[Panel]:

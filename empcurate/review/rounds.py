@@ -79,7 +79,9 @@ class Rounds:
 
     def labelled(self, batches: list[Batch] | None = None) -> list[Item]:
         items = self._store.items(*(self._store.batches("round") if batches is None else batches))
-        return [item for item in items if item.verdict in ("yes", "no")]
+        # A row can be in the batches of two pools, and its latest verdict counts.
+        decided = (item for item in items if item.verdict in ("yes", "no"))
+        return list({(item.row_id, item.content["text"]): item for item in decided}.values())
 
     def learn(self, batches: list[Batch] | None = None) -> Learner:
         items = self.labelled(batches)

@@ -77,7 +77,9 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
     if command and not step.stale and (measures := [*command.code("measures")(step.counts)]):
         table = [measures[0], ["---", *["---:"] * (len(measures[0]) - 1)], *measures[1:]]
         lines += [*(f"| {' | '.join(row)} |" for row in table), ""]
-    lines += [f"- {model.role.capitalize()}: {_code(model.name)}" for model in step.models]
+    for model in step.models:
+        refused = f", whose server refused {', '.join(model.refused)}" * bool(model.refused)
+        lines.append(f"- {model.role.capitalize()}: {_code(model.name)}{refused}")
     for source in step.inputs:
         if _is_source(source):
             license_id, basis = _license(source, manifest)

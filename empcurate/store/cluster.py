@@ -42,13 +42,15 @@ class Cluster:
             count = _write(path, chunks)
             resources = ray.cluster_resources()
             gpus = int(resources.get("GPU", 0)) if gpu else 0
+            # A head may have no CPU of its own, and the cluster then adds nodes as actors ask.
+            present = max(1, min(count, gpus or int(resources.get("CPU", 0))))
             results = ray.data.from_items(
                 list(range(count)), override_num_blocks=count
             ).map_batches(
                 _Actor,
                 fn_constructor_args=(work, str(path)),
                 batch_size=1,
-                compute=ray.data.ActorPoolStrategy(size=min(count, gpus or int(resources["CPU"]))),
+                compute=ray.data.ActorPoolStrategy(min_size=present, max_size=count),
                 num_cpus=1,
                 num_gpus=1 if gpus else 0,
             )

@@ -1,8 +1,10 @@
 """Reading a dataset folder."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,13 @@ def require_dataset(location: str | os.PathLike[str]) -> None:
         raise InputError(
             f"{location} has no {MANIFEST}; name a folder that a finished empcurate command wrote."
         )
+
+
+@lru_cache(maxsize=1024)
+def _sha256(path: Path, *_: int) -> str:
+    """The other arguments tell one state of the file from the next."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Folder:
@@ -87,22 +96,29 @@ class Folder:
     def count(self, table: str) -> int:
         return sum(shard.rows for shard in self.shards(table))
 
-    def schema(self, table: str) -> pa.Schema | None:
+    def schema(self, table: str, without: str | None = None) -> pa.Schema | None:
         """None for an empty table. It also finds any shard that is missing or damaged."""
         schema = None
-        for shard in self.shards(table):
+        for shard in self.shards(table, without=without):
             with self.open(shard) as file:
                 schema = file.schema_arrow
         return schema
 
     def open(self, shard: Shard) -> pq.ParquetFile:
-        try:
-            return pq.ParquetFile(self.path / shard.path)
-        except (FileNotFoundError, pa.ArrowInvalid) as error:
+        """It must have the hash that the manifest gives."""
+        path = self.path / shard.path
+        status = path.stat() if path.is_file() else None
+        if (
+            not status
+            or _sha256(path.resolve(), status.st_size, status.st_ctime_ns) != shard.sha256
+        ):
+            steps = self.manifest.steps.values()
+            owner = next(x for x in steps if any(shard in own for own in x.tables.values()))
             raise InputError(
-                f"{self.path / shard.path} is missing or damaged; run the command that wrote it "
-                "again, which rebuilds it from the cache."
-            ) from error
+                f"{path} is missing, damaged or has changed since it was written; run `empcurate "
+                f"{owner.command}` again as before, which rebuilds it from the cache."
+            )
+        return pq.ParquetFile(path)
 
     def batches(
         self,

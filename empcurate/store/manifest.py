@@ -46,6 +46,7 @@ class ModelUse(BaseModel):
     role: str
     name: str
     revision: str | None = None
+    refused: list[str] = []  # settings that its server did not take, and that were left out
 
 
 def public_name(model: str) -> str:

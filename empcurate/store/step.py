@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
-from empcurate.settings import EngineOptions, OutputOptions
+from empcurate.settings import EngineOptions, OutputOptions, Tag, tagged, without_secrets
 from empcurate.store.card import settings_text
 from empcurate.store.cluster import Cluster
 from empcurate.store.commit import LOCK, STAGING, commit, locked, settle
-from empcurate.store.files import disk_errors_explained
+from empcurate.store.files import disk_errors_explained, replacing
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.manifest import MANIFEST, Input, Manifest, StepRecord
 from empcurate.store.rejects import Reject
@@ -34,6 +34,8 @@ CACHE = ".cache"
 SPEND = ".spend.sqlite"
 LABELS = "labels.sqlite"
 SHEET = "to-label"
+REPORT = "report.html"
+_OUT_OF_DATE = "<!doctype html><p>The dataset has changed. Run <code>empcurate report</code> again."
 _MOST_REASONS = 50  # in the manifest; a user's filter can give each row its own
 # What an unfinished first run leaves behind, and what file browsers add.
 _HARMLESS = (LOCK, STAGING, CACHE, SPEND, LABELS, SHEET, ".DS_Store", "Thumbs.db", "desktop.ini")
@@ -165,8 +167,12 @@ class Step:
             "tables": {name: sum(s.rows for s in shards) for name, shards in tables.items()},
             "rejects": dict(sorted(self.reasons.items(), key=lambda item: (-item[1], item[0]))),
         }
+        before = self.manifest.model_dump_json()
         self.manifest.steps[self.name] = self.record
         self.manifest.mark_stale()
+        if (self.folder / REPORT).exists() and self.manifest.model_dump_json() != before:
+            with replacing(self.folder / REPORT) as draft:
+                draft.write_text(_OUT_OF_DATE, encoding="utf-8")
         commit(self.folder, self.manifest)
         for name, step in self.manifest.steps.items():
             if step.stale:
@@ -181,6 +187,14 @@ def _add_new(listed: list[Any], more: list[Any]) -> None:
 def _recorded(settings: Any) -> dict[str, Any]:
     """Settings for the manifest, in which a function or a class stands by its name."""
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    for name in tagged(type(settings), Tag.CHAT_MODEL):
+        named = values[name]
+        if isinstance(named, str | tuple):
+            values[name] = (
+                without_secrets(named)
+                if isinstance(named, str)
+                else tuple(map(without_secrets, named))
+            )
     return {name: code_name(v) if callable(v) else v for name, v in values.items()}
 
 

@@ -1,8 +1,9 @@
 """The text that a STRIDE-ED student learns."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
+
+from empcurate.sources.markers import as_text
 
 _ROLE = "You are the listener in a supportive conversation. "
 _ANSWER = "<answer>listener: (strategy) your reply</answer>"
@@ -11,7 +12,6 @@ _SYSTEM = {
     f"<Strategy> and an <Actions> line. Then write {_ANSWER}",
     False: f"{_ROLE}Write {_ANSWER}",
 }
-_TAG = re.compile(r"<(/?(?:thinking|answer|summary|emotion|strategy|actions))>", re.IGNORECASE)
 
 
 def reasoning_of(row: Mapping[str, Any]) -> str:
@@ -22,16 +22,19 @@ def reasoning_of(row: Mapping[str, Any]) -> str:
         "Actions": " ".join(row["actions"]),
     }
     return "\n".join(
-        f"<{tag}>{' '.join(_inert(text).split())}</{tag}>" for tag, text in lines.items()
+        f"<{tag}>{' '.join(as_text(text).split())}</{tag}>" for tag, text in lines.items()
     )
 
 
 def student_prompt(context: str, thinking: bool) -> list[dict[str, str]]:
-    return [{"role": "system", "content": _SYSTEM[thinking]}, {"role": "user", "content": context}]
+    return [
+        {"role": "system", "content": _SYSTEM[thinking]},
+        {"role": "user", "content": as_text(context)},
+    ]
 
 
 def student_target(row: Mapping[str, Any], thinking: bool) -> list[dict[str, str]]:
-    text = f"<answer>listener: ({row['strategies'][0]}) {_inert(row['reply'])}</answer>"
+    text = f"<answer>listener: ({row['strategies'][0]}) {as_text(row['reply'])}</answer>"
     if thinking:
         text = f"<thinking>\n{reasoning_of(row)}\n</thinking>{text}"
     return [{"role": "assistant", "content": text}]
@@ -39,8 +42,3 @@ def student_target(row: Mapping[str, Any], thinking: bool) -> list[dict[str, str
 
 def has_thinking(prompt: list[dict[str, str]]) -> bool:
     return prompt[0]["content"] == _SYSTEM[True]
-
-
-def _inert(text: str) -> str:
-    """A tag inside someone's words must not pass for the format's own."""
-    return _TAG.sub(r"‹\1›", text) if "<" in text else text

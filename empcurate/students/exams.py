@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from empcurate.care import answers as care
-from empcurate.llm.parsing import without_thinking
+from empcurate.llm.parsing import after_thinking
 from empcurate.stride import reward, targets
 from empcurate.students.answers import Attempt, Question, as_values, mean, percent
 
@@ -71,7 +71,7 @@ def _statement_questions(row: Row) -> Iterator[Question]:
 
 
 def _mark_plain(attempt: Attempt) -> None:
-    attempt.response = without_thinking(attempt.answer)
+    attempt.response = after_thinking(attempt.answer)
 
 
 CARE = Exam(_care_questions, _mark_care, care.student_target(_WORDS, "USE", _WORDS)[0]["content"])

@@ -50,13 +50,21 @@ def mark_texts(attempts: Sequence[Attempt], embedding_model: Weights) -> None:
 
 
 def mark_variety(attempts: Sequence[Attempt]) -> None:
-    """Distinct-n of exactly these responses. An n-gram's uses share its one point."""
+    """Distinct-n of exactly these responses. An n-gram's uses share its one point.
+
+    The third number is the part of that which is from n-grams that no other dialogue has.
+    """
     for n in (1, 2, 3):
         found = [grams(words(each.response), n) for each in attempts]
         uses = Counter(gram for own in found for gram in own)
+        pairs = {
+            (a.question.dialogue_id, x) for a, own in zip(attempts, found, strict=True) for x in own
+        }
+        dialogues = Counter(gram for _, gram in pairs)
         for each, own in zip(attempts, found, strict=True):
             if own:
-                each.marks[f"distinct_{n}"] = sum(1 / uses[gram] for gram in own), len(own)
+                alone = sum(1 / uses[gram] for gram in own if dialogues[gram] == 1)
+                each.marks[f"distinct_{n}"] = sum(1 / uses[gram] for gram in own), len(own), alone
 
 
 def value_of(name: str, marks: Sequence[Mark]) -> float | None:
@@ -71,6 +79,8 @@ def interval_of(name: str, marked: Iterable[tuple[str, Mark]], seed: int) -> lis
     if len(by_dialogue) < 2:
         return None
     sums, formula = np.array([by_dialogue[key] for key in sorted(by_dialogue)]), _formula(name)
+    if name.startswith("distinct_"):
+        return _jackknife(sums)
     found = scipy.stats.bootstrap(
         (np.arange(len(sums)),),
         lambda drawn: formula(sums[drawn].sum(axis=0)),
@@ -81,6 +91,14 @@ def interval_of(name: str, marked: Iterable[tuple[str, Mark]], seed: int) -> lis
         rng=seed,
     )
     return [round(float(end), 4) for end in found.confidence_interval]
+
+
+def _jackknife(sums: Any) -> list[float]:
+    """For Distinct-n, which a resample cannot give: a dialogue drawn twice adds no n-gram."""
+    (kinds, total, _), count = sums.sum(axis=0), len(sums)
+    without_each = (kinds - sums[:, 2]) / (total - sums[:, 1])
+    margin = scipy.stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * without_each.var())
+    return [round(float(np.clip(kinds / total + side * margin, 0, 1)), 4) for side in (-1, 1)]
 
 
 def _formula(name: str) -> Callable[[Any], float]:

@@ -13,7 +13,9 @@ import trl
 import empcurate.hub  # noqa: F401 - turns off TRL's telemetry
 from empcurate.care.answers import read_answer
 from empcurate.errors import InputError
+from empcurate.exports import inert_row
 from empcurate.inference.weights import Weights, import_transformers
+from empcurate.sources.markers import tokens_of
 from empcurate.steps.tables import as_chat
 from empcurate.store.folder import Folder
 from empcurate.stride.reward import trl_reward
@@ -83,7 +85,11 @@ def make_trainer(
     rows = among(rows, sample).slice(0, settings.limit)
     if table == "rows":
         rows = pa.Table.from_pylist([as_chat(row, columns) for row in rows.to_pylist()])
-    rows = rows.select(columns)
+    tokens = tokens_of(tokenizer.get_added_vocab())
+    batches = (batch.to_pylist() for batch in rows.select(columns).to_batches(1000))
+    rows = pa.concat_tables(
+        pa.Table.from_pylist([inert_row(x, tokens) for x in own]) for own in batches if own
+    )
     if method == "dpo":
         _warn_of_one_decision(rows)
     fitting = _fitting(rows, tokenizer, args, weights.config.get("max_position_embeddings"))

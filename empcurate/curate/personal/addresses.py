@@ -7,6 +7,7 @@ _STREETS = (
     "street|st|road|rd|avenue|ave|av|lane|ln|drive|dr|boulevard|blvd|close|court|ct|crescent|cres"
     "|terrace|place|pl|way|gardens|grove|square|sq|parkway|pkwy|highway|hwy|circle|cir|trail|mews"
     "|row|hill|park|walk|rise|view|green|parade|loop|plaza|heights|alley|quay|wharf|meadows?|estate"
+    "|cottages|brow|yard|chase"
 )
 SURE_STREETS = "street|road|avenue|lane|crescent|terrace|boulevard"
 # No street's name has one of these, as "2 hours down the road" does.
@@ -33,6 +34,10 @@ _FORMS = [
     rf"(?:(?<=live at )|(?<=lives at )|(?<=lived at )|(?<=address is )|(?<=staying at )"
     r"|(?<=living at )|(?<=grew up at )|(?<=moved to ))"
     rf"{_NUMBER},? (?:the )?{_WORD}(?: {_WORD})?\b{_REST}",
+    rf"(?:(?<=at )|(?<=outside )|(?<=behind )){_NUMBER} (?:(?-i:[A-Z][a-z]{{2,}}) ?){{1,3}}"
+    rf"(?<!day)(?<!day )(?<! )\b{_REST}",
+    rf"{_NUMBER} [a-z]{{3,20}}(?:sway|gate|side|fields?|lands)\b{_REST}",
+    rf"{_NUMBER},? (?:the )?(?:{_WORD},? ){{1,5}}{_UK_POSTCODE}\b",
     rf"\bp\.? ?o\.? box \d{{1,6}}{_REST}",
     rf"\b{_UK_POSTCODE}\b",
     rf"\b(?:{_ROMANCE}) (?:[a-zà-ÿ]{{1,20}} ){{0,3}}[a-zà-ÿ]{{3,20}},? "

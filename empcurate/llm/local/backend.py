@@ -30,6 +30,7 @@ class LocalBackend:
         self.weights = Weights(endpoint.name, exact=exact)
         if preload:  # on the caller's thread, where Ctrl-C can end a long download
             self.weights.converted()
+        self.refused: set[str] = set()
         self._biases: dict[str, asyncio.Task[Any]] = {}
         self._recent: dict[object, asyncio.Task[tuple[Job, str]]] = {}
 
@@ -38,7 +39,7 @@ class LocalBackend:
         t5_student = self.weights.exact and self.weights.config.get("is_encoder_decoder")
         return Infiller(self.weights) if t5_student else Generator(self.weights)
 
-    def render(self, request: Request[Any]) -> str:
+    def render(self, request: Request[Any], url: str | None = None) -> str:
         model = [self.weights.revision, self.weights.exact, list(request.schema.model_fields)]
         if request.schema in (Plain, Likelihood):
             ending = [request.values.get(name) for name in ("lead", "reference")]

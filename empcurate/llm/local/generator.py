@@ -14,6 +14,7 @@ import numpy as np
 from empcurate.errors import InputError
 from empcurate.inference.hardware import device, placement
 from empcurate.inference.weights import Weights, import_transformers
+from empcurate.sources.markers import inert, tokens_of
 
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\be\.g)(?<![\d\s])[.!?]+[\"”)]?(?=\s)")
 _THREAD = ThreadPoolExecutor(1)  # for all local models, since each one uses every core
@@ -48,6 +49,7 @@ class Generator:
     def __init__(self, weights: Weights) -> None:
         folder = weights.converted()
         self._tokenizer = import_transformers().AutoTokenizer.from_pretrained(folder / "tokenizer")
+        self._marks = tokens_of(self._tokenizer.get_added_vocab())  # no text may end its own turn
         self._model = self._engine(weights)(str(folder), **placement(1, weights.precision))
         self.context = int(weights.config.get("max_position_embeddings", 2048))
         self._batch = 64 if device() == "cuda" else _cpu_batch(weights.config)
@@ -63,8 +65,8 @@ class Generator:
         self, shared: list[dict[str, str]], user: str, lead: str, reference: str = ""
     ) -> Job:
         """A job for the answer that starts with `lead`. The state after `shared` is reused."""
-        for mark in self._tokenizer.all_special_tokens:  # a user's text cannot end its own turn
-            user, lead, reference = (text.replace(mark, " ") for text in (user, lead, reference))
+        user, lead, reference = (inert(text, self._marks) for text in (user, lead, reference))
+        shared = [{**each, "content": inert(each["content"], self._marks)} for each in shared]
         tokens, empty = self._tokens(shared, user, lead), self._tokens(shared, "", "")
         pairs = enumerate(zip(tokens[:-1], empty, strict=False))
         length = next((n for n, (a, b) in pairs if a != b), 0)

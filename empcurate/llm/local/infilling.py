@@ -8,6 +8,7 @@ import ctranslate2
 from empcurate.errors import InputError
 from empcurate.inference.weights import Weights
 from empcurate.llm.local.generator import Generator, Job
+from empcurate.sources.markers import inert
 
 SENTINEL = "<extra_id_{}>"
 _MASK = SENTINEL.format(0)
@@ -18,6 +19,7 @@ class Infiller(Generator):
         self, shared: list[dict[str, str]], user: str, lead: str, reference: str = ""
     ) -> Job:
         """It follows no instructions, so it reads `user` alone."""
+        user, reference = inert(user, self._marks), inert(reference, self._marks)
         tokens = [*self._tokenizer.tokenize(user), _MASK, self._tokenizer.eos_token]
         return Job((), tokens, reference=self._tokenizer.tokenize(reference))
 

@@ -7,6 +7,7 @@ depends on another's answers becomes the next batch, and so do repairs and faile
 import asyncio
 import json
 import logging
+import re
 import tempfile
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from empcurate.llm.dispatch import Call, Dispatcher
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.prices import NANO
 from empcurate.llm.remote.backend import RemoteBackend
+from empcurate.llm.remote.replies import FEATURES
 from empcurate.llm.request import Answer, Fault
 from empcurate.store.manifest import Usage
 
@@ -29,8 +31,13 @@ QUIET_SECONDS, POLL_SECONDS, LONGEST_POLL = 0.3, 1.0, 60.0
 _ENDED = ("completed", "expired", "cancelled", "failed")
 _ROUTE = "/v1/chat/completions"
 
-Outcome = Answer | tuple[int, str]  # or an HTTP status with its text
-_NO_RESULT = 503, "the batch ended without an answer to this request"
+_OVER_THE_CAP = re.compile(r"token.limit|enqueued", re.IGNORECASE)
+
+Outcome = Answer | Fault | None  # None to ask again in another way
+
+
+def _no_result() -> Fault:
+    return Fault("server_error", "the batch ended without an answer to this request")
 
 
 @dataclass
@@ -43,6 +50,10 @@ class _Waiting:
     def name(self) -> str:
         """Its custom_id says all that is needed to store its answer, even in a later run."""
         return f"{self.call.key}-{self.call.max_tokens}-{self.call.request.scored or ''}"
+
+
+def _tokens(waiting: _Waiting) -> int:
+    return waiting.call.size // 3  # which errs high, for English and for Chinese
 
 
 class BatchDispatcher(Dispatcher):
@@ -59,6 +70,8 @@ class BatchDispatcher(Dispatcher):
         super().__init__(endpoint, backend, cache, ledger, halt)
         self.workers = endpoint.options.batch_api_size
         self._endpoint = endpoint
+        self._cap = endpoint.options.batch_api_tokens
+        backend.refused |= self.refused  # as finding that out again would take a day
         self._queue: list[_Waiting] = []
         self._pump: asyncio.Task[None] | None = None
 
@@ -77,13 +90,10 @@ class BatchDispatcher(Dispatcher):
             outcome = await waiting.outcome
             if isinstance(outcome, Answer):
                 return outcome
-            try:
-                if answer := self.backend.refused(*outcome, {}, waiting.features):
-                    self._cache.put(call.key, call.max_tokens, self._label, answer)
-                    return answer
-            except Fault as fault:
-                if (failures := failures + 1) == ROUNDS or not fault.retry:
-                    raise
+            if isinstance(outcome, Fault) and (
+                (failures := failures + 1) == ROUNDS or not outcome.retry
+            ):
+                raise outcome
 
     async def _work(self) -> None:
         while self._queue:
@@ -108,11 +118,14 @@ class BatchDispatcher(Dispatcher):
                 batch, count = await self._open(wave)
                 opened.append((batch, {waiting.name: waiting for waiting in wave[:count]}))
                 wave = wave[count:]
+                if self._cap:
+                    break
             for batch, waiters in opened:
                 await self._collect(batch, waiters)
+            wave += [x for _, waiters in opened for x in waiters.values() if not x.outcome.done()]
 
     async def _open(self, wave: list[_Waiting]) -> tuple[OpenBatch, int]:
-        worst = count = 0
+        worst = count = tokens = 0
         with tempfile.TemporaryFile() as file:
             for waiting in wave[:MOST_REQUESTS]:
                 body, waiting.features = self.backend.body(
@@ -121,9 +134,9 @@ class BatchDispatcher(Dispatcher):
                 entry = {"custom_id": waiting.name, "method": "POST", "url": _ROUTE, "body": body}
                 line = json.dumps(entry).encode() + b"\n"
                 more = worst + self._worst(waiting.call)
-                if count and (
-                    file.tell() + len(line) > MOST_BYTES or not self._ledger.covers(more)
-                ):
+                tokens += _tokens(waiting)
+                is_full = file.tell() + len(line) > MOST_BYTES or tokens > (self._cap or tokens)
+                if count and (is_full or not self._ledger.covers(more)):
                     break
                 file.write(line)
                 worst, count = more, count + 1
@@ -141,7 +154,7 @@ class BatchDispatcher(Dispatcher):
 
     async def _create(self, batch: OpenBatch) -> None:
         # Not retried: if its answer is lost, the next run finds the batch by its file.
-        created = await self.backend.client.batches.create(
+        created = await self.backend.connection.sdk.batches.create(
             input_file_id=batch.file, endpoint=_ROUTE, completion_window="24h"
         )
         self._ledger.name_batch(batch, created.id)
@@ -150,33 +163,55 @@ class BatchDispatcher(Dispatcher):
         state = await self._final_state(batch)
         used, cost = Usage(), 0
         outcomes: dict[str, Outcome] = {}
+        stop: RunStopped | None = None
+        usual = [name for name in FEATURES if name not in self.backend.refused]
         for file in filter(None, (state.output_file_id, state.error_file_id) if state else ()):
             for line in (await self._client.files.content(file)).content.splitlines():
                 if not line.strip():
                     continue
                 entry = json.loads(line)
-                outcomes[entry["custom_id"]] = outcome = self._outcome(entry)
+                name = entry["custom_id"]
+                try:
+                    outcome = self._outcome(
+                        entry, waiters[name].features if name in waiters else usual
+                    )
+                except RunStopped as error:  # the other lines are paid for, and are kept first
+                    stop, outcome = error, None
+                outcomes[name] = outcome
                 if isinstance(outcome, Answer):
-                    key, max_tokens, _ = entry["custom_id"].split("-")
-                    self._cache.put(key, int(max_tokens), self._label, outcome)
+                    key, max_tokens, _ = name.split("-")
+                    self._keep(key, int(max_tokens), outcome)
+                if isinstance(outcome, Answer) and entry["response"].get("status_code") == 200:
                     sent, received = outcome.input_tokens or 0, outcome.output_tokens
                     used += Usage(calls=1, input_tokens=sent, output_tokens=received)
                     cost += self._cost(sent, received)
         if used.calls and not used.input_tokens:  # a server that does not say what was used
             cost, used.assumed_cost = batch.worst, batch.worst / NANO
         used.cost = cost / NANO
+        self._note_refusals()
         self.used += used
         self._ledger.close_batch(batch, self._label, cost if self._price else None, used)
+        if stop:
+            raise stop
         if state and state.status == "failed":
-            said = self.backend.redact(
-                "; ".join(e.message or "" for e in (state.errors and state.errors.data) or [])
-            )
+            errors = (state.errors and state.errors.data) or []
+            said = self.backend.connection.redact("; ".join(e.message or "" for e in errors))
+            if _OVER_THE_CAP.search(said) and len(waiters) != 1:
+                self._lower_cap(said, sum(map(_tokens, waiters.values())))
+                return
             raise RunStopped(
-                f"The service refused batch {batch.id} ({said[:300]}); correct that, or lower "
-                "--batch-api-size, then run again to resume."
+                f"The service refused batch {batch.id} ({said[:300]}); correct that, then run "
+                "again to resume."
             )
         for name, waiting in waiters.items():
-            waiting.outcome.set_result(outcomes.get(name, _NO_RESULT))
+            waiting.outcome.set_result(outcomes.get(name, _no_result()))
+
+    def _lower_cap(self, said: str, refused: int) -> None:
+        """To the cap that the service names or, if that was not enough, to half of the batch."""
+        named = re.search(r"Limit: (\d[\d,]*)", said)
+        cap = int(named[1].replace(",", "")) if named else refused
+        self._cap = cap if cap < refused or not refused else refused // 2
+        log.info("The account caps queued tokens, so batches go one at a time, and smaller.")
 
     async def _final_state(self, batch: OpenBatch) -> Any:
         """None for a batch that was recorded but never reached the service."""
@@ -193,20 +228,18 @@ class BatchDispatcher(Dispatcher):
             pause = min(pause * 1.5, LONGEST_POLL)
         return state
 
-    def _outcome(self, entry: dict[str, Any]) -> Outcome:
+    def _outcome(self, entry: dict[str, Any], sent: list[str]) -> Outcome:
         if not (response := entry.get("response")):
-            return _NO_RESULT
-        text = self.backend.redact(json.dumps(response.get("body")))
-        if response.get("status_code") != 200:
-            return response.get("status_code") or 503, text
+            return _no_result()
+        reply = response.get("status_code") or 503, json.dumps(response.get("body"))
         try:
-            return self.backend.read(text, entry["custom_id"].split("-")[2] or None)
+            return self.backend.read(*reply, {}, sent, entry["custom_id"].split("-")[2] or None)
         except Fault as fault:
-            return 503, fault.detail
+            return fault
 
     @property
     def _client(self) -> Any:
-        return self.backend.client.with_options(max_retries=4, timeout=3600)
+        return self.backend.connection.sdk.with_options(max_retries=4, timeout=3600)
 
     async def _guarded(self, work: Any) -> None:
         import openai

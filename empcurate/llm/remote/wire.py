@@ -7,16 +7,13 @@ from typing import Any
 
 from ftfy.fixes import fix_surrogates
 
-from empcurate.llm.request import Answer, Request
+from empcurate.llm.request import Answer
 
-
-def schema_of(request: Request[Any]) -> dict[str, Any]:
-    schema: Any = request.schema
-    return _schema(schema)
+_REFUSED = ("content_filter", "safety", "refusal", "sensitive", "prohibited", "blocklist")
 
 
 @functools.cache
-def _schema(schema: Any) -> dict[str, Any]:
+def schema_of(schema: Any) -> dict[str, Any]:
     whole = schema.model_json_schema()
     return _strict(whole, whole.get("$defs", {}))
 
@@ -39,23 +36,30 @@ def _strict(node: Any, definitions: dict[str, Any]) -> dict[str, Any]:
 def answer_of(body: Any, scored: str | None) -> Answer:
     """Raises LookupError, TypeError, AttributeError or ValueError if it is not a completion."""
     choice = body["choices"][0]
-    message = choice["message"]
+    ending = str(choice.get("finish_reason")).lower()
+    is_refusal, is_cut = ending.startswith(_REFUSED), ending in ("length", "max_tokens")
+    message = (choice.get("message") or {}) if is_refusal or is_cut else choice["message"]
     text = message.get("content") or ""
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "")
-    finish = "length" if choice.get("finish_reason") == "length" else "stop"
-    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+    finish = "length" if is_cut else "stop"
+    if message.get("refusal") or is_refusal:
         text, finish = message.get("refusal") or text, "refusal"
     usage = body.get("usage") or {}
+    sent = usage.get("prompt_tokens")
+    # Some servers bill hidden thinking, and show it only in the total.
+    received = max(
+        usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - (sent or 0)
+    )
     tokens = (choice.get("logprobs") or {}).get("content") or []
     return Answer(
-        text=fix_surrogates(text),
+        text=text if text.isascii() else fix_surrogates(text),
         reasoning=fix_surrogates(reasoning),
         finish=finish,
         logprobs=_alternatives(tokens, scored) if scored else {},
-        input_tokens=usage.get("prompt_tokens"),
-        output_tokens=usage.get("completion_tokens") or 0,
+        input_tokens=sent,
+        output_tokens=received,
     )
 
 

@@ -44,12 +44,16 @@ bench: install
 	$(BIN)/python benchmarks/paraphrase.py --later
 	$(BIN)/python benchmarks/teacher.py $(LLAMA)
 	$(BIN)/python benchmarks/scale.py 1e6 1e7 8.1e7
-	$(BIN)/python benchmarks/cleaning.py 1e6
+	$(BIN)/python benchmarks/cleaning.py 2e4 2e5
+	$(BIN)/python benchmarks/kills.py
 	$(BIN)/python benchmarks/selection.py
 ifdef DATA
 	$(BIN)/python benchmarks/filters.py $(DATA)/paraphrase/*.csv $(DATA)/toxicity/*.jsonl $(DATA)/esconv/*valid.json
 	$(BIN)/python benchmarks/learning.py $(DATA)/empathy/*.csv
 	$(BIN)/python benchmarks/retrieval.py build/retrieval $(DATA)/esconv/hub_train.json $(DATA)/counselchat/counsel_chat.csv
+	$(BIN)/python benchmarks/safety.py redaction $(DATA)/personal/*.conll $(DATA)/esconv/hub_valid.json
+	$(BIN)/python benchmarks/safety.py risk $(DATA)/safety/crisis_600.jsonl
+	$(BIN)/python benchmarks/safety.py rubrics $(DATA)/safety/diasafety_val.jsonl $(DATA)/empathy/*.csv
 	$(MAKE) evidence
 endif
 

@@ -77,7 +77,9 @@ class Bench:
             calls = ours.summary["calls"]
             runs = {"empcurate distill": ours}
             rows = write(self.work / "rows.jsonl", ({"text": prose(200)} for _ in range(calls)))
-            for tool, python in {"sdk": Path(sys.executable), **peers}.items():
+            for tool, python in (
+                dict.fromkeys(["bare", "sdk"], Path(sys.executable)) | peers
+            ).items():
                 tokenizers = next(python.parents[1].glob("lib/*/*/litellm/*/tokenizers"), "")
                 own = {**QUIET, "HOME": str(self.work), "TIKTOKEN_CACHE_DIR": str(tokenizers)}
                 driver = Path(__file__).with_name("drivers.py")

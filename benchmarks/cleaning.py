@@ -1,4 +1,4 @@
-"""`clean` on synthetic statements, a tenth of them near-duplicates.
+"""`clean` on synthetic statements.
 
 python benchmarks/cleaning.py ROWS [ROWS ...]
 
@@ -17,6 +17,18 @@ import empcurate as package
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
 from empcurate.sources.sentences import words
 
+WORDINGS = [
+    "I am|I'm|I feel|We are|I am truly|Honestly I am",
+    "so sorry|very sorry|really sad|sorry|deeply sorry",
+    "to hear|to learn|to know|to read",
+    "that you|you",
+    "lost your|are missing your|had to leave your|worry about your|argued with your",
+    "job|dog|friend|mother|home|father|sister|partner|cat|teacher",
+    "today|yesterday|recently|again|lately",
+    "and I am here|but I am with you|and I will listen|so take your time|and that is hard",
+    "for you|whenever you like|as long as you need|if it helps",
+]
+
 
 def encoder(folder):
     sizes = {"num_hidden_layers": 1, "intermediate_size": 16}
@@ -28,30 +40,35 @@ def encoder(folder):
     return folder
 
 
-def run(rows):
-    vocabulary = sorted(
-        {*words((Path(package.__file__).parent / "samples/articles.jsonl").read_text())}
-    )
-    draw = random.Random(0)
+def planted(rows, draw):
+    """Random words. Each tenth statement is the one before, and one word more."""
+    articles = Path(package.__file__).parent / "samples/articles.jsonl"
+    vocabulary = sorted({*words(articles.read_text())})
+    for number in range(rows):
+        if number % 10 < 9:
+            text = " ".join(draw.choices(vocabulary, k=10))
+        yield text + " too" * (number % 10 == 9)
+
+
+def alike(rows, draw):
+    """One sentence in many wordings, as paraphrases are."""
+    for _ in range(rows):
+        yield " ".join(draw.choice(part.split("|")) for part in WORDINGS)
+
+
+def run(texts, rows):
     with tempfile.TemporaryDirectory() as name:
         with Path(name, "texts.txt").open("w") as file:
-            for number in range(rows):
-                if number % 10 < 9:
-                    text = " ".join(draw.choices(vocabulary, k=10))
-                print(text + " too" * (number % 10 == 9), file=file)
-        result = empcurate(
-            "clean",
-            Path(name, "texts.txt"),
-            "--out",
-            Path(name, "out"),
-            "--embedding-model",
-            encoder(Path(name, "encoder")),
-        )
-        return rows, result.summary["tables"]["rejects"], result.seconds, result.peak_mb
+            file.writelines(f"{text}\n" for text in texts(rows, random.Random(0)))
+        model = "--embedding-model", encoder(Path(name, "encoder"))
+        result = empcurate("clean", Path(name, "texts.txt"), "--out", Path(name, "out"), *model)
+        removed = result.summary["tables"]["rejects"]
+        return texts.__name__, rows, removed, result.seconds, result.cpu_seconds, result.peak_mb
 
 
 if __name__ == "__main__":
     machine()
     table(
-        ["statements", "removed", "seconds", "peak MB"], (run(int(float(n))) for n in sys.argv[1:])
+        ["texts", "statements", "removed", "seconds", "CPU seconds", "peak MB"],
+        (run(texts, int(float(n))) for texts in (planted, alike) for n in sys.argv[1:]),
     )

@@ -21,6 +21,28 @@ def texts():
     return [json.loads(line)["text"] for line in Path(ROWS).read_text().splitlines()]
 
 
+def bare():
+    """A plain aiohttp loop, which stores nothing."""
+    import aiohttp
+
+    async def run():
+        queue = iter(texts())
+
+        async def worker(session):
+            answers = []
+            for text in queue:
+                body = {"model": MODEL, "messages": messages(text)}
+                async with session.post(f"{URL}/chat/completions", json=body) as reply:
+                    choice = (await reply.json())["choices"][0]
+                answers.append(json.loads(choice["message"]["content"]))
+            return len(answers)
+
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+            return sum(await asyncio.gather(*(worker(session) for _ in range(CONCURRENCY))))
+
+    return asyncio.run(run())
+
+
 def sdk():
     """A plain loop over `chat.completions.create`, which stores nothing."""
     import openai

@@ -1,10 +1,11 @@
-"""A stand-in teacher on loopback: python server.py PORT DELAY_SECONDS [SLOW_SHARE].
+"""A stand-in teacher on loopback: python server.py PORT DELAY_SECONDS [SLOW_SHARE] [FAULT_SHARE].
 
 It uses a document that shares a long word with the profile, so that rows pass CARE's check.
 """
 
 import asyncio
 import json
+import random
 import re
 import socket
 import subprocess
@@ -37,8 +38,19 @@ def answer(model, system, user):
     return {"trace": TRACE, "decision": "USE" if helps else "IGNORE", "response": f"{REPLY}{mark}"}
 
 
-def serve(port, delay, slow_share=0.0):
-    times = []
+def fault(request, kind):
+    """One of five, each of which passes."""
+    if kind == 0:
+        request.transport.abort()
+    if kind == 1:
+        return web.json_response({"choices": [{"finish_reason": "error"}]})
+    if kind == 2:
+        return web.Response(text='{"choices": [{"mess')
+    return web.Response(status=429 if kind == 3 else 503, text="<html>")
+
+
+def serve(port, delay, slow_share=0.0, fault_share=0.0):
+    times, draw = [], random.Random(0)
 
     async def chat(request):
         body = await request.json()
@@ -46,6 +58,8 @@ def serve(port, delay, slow_share=0.0):
         system, user = messages[0]["content"], messages[-1]["content"]
         slow = zlib.crc32(user.encode()) % 10_000 < slow_share * 10_000
         await asyncio.sleep(SLOW_SECONDS if slow else delay)
+        if draw.random() < fault_share:
+            return fault(request, draw.randrange(5))
         content = json.dumps(answer(body["model"], system, user))
         sent, received = (len(system) + len(user)) // 4, len(content) // 4
         times.append(time.monotonic())
@@ -86,12 +100,13 @@ def answer_times(address):
 
 
 @contextmanager
-def running(delay=0.0, slow_share=0.0):
+def running(delay=0.0, slow_share=0.0, fault_share=0.0):
     """The server in a process of its own. Yields its address."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    process = subprocess.Popen([sys.executable, __file__, str(port), str(delay), str(slow_share)])
+    numbers = port, delay, slow_share, fault_share
+    process = subprocess.Popen([sys.executable, __file__, *map(str, numbers)])
     try:
         for _ in range(200):
             try:

@@ -17,8 +17,9 @@ class BatchService(StandIn):
     def __init__(self):
         self.files, self.batches, self.sizes = {}, {}, []
         self.finished_share = lambda number: 1  # of a batch's rows, before it expires
+        self.ended = set()  # the batches that are over even while `running`
         self.running = self.lose_creation = self.refuse = False
-        self.billed = []
+        self.billed, self.cap = [], 10**9  # in requests
         super().__init__(
             web.post("/v1/files", self.upload),
             web.get("/v1/files/{id}/content", self.content),
@@ -42,7 +43,8 @@ class BatchService(StandIn):
         file = (await request.json())["input_file_id"]
         asked, name = self.files[file], f"batch-{len(self.batches)}"
         assert len({line["custom_id"] for line in asked}) == len(asked)
-        done = 0 if self.refuse else int(len(asked) * self.finished_share(len(self.batches)))
+        refuse = self.refuse or len(asked) > self.cap
+        done = 0 if refuse else int(len(asked) * self.finished_share(len(self.batches)))
         good, bad = [], [{"custom_id": x["custom_id"], "response": None} for x in asked[done::2]]
         for line in reversed(asked[:done]):
             answer = self.script(line["body"]) or sensible(line["body"])
@@ -51,7 +53,7 @@ class BatchService(StandIn):
             (good if answer.status == 200 else bad).append({**line, "response": response})
         self.billed += [line["custom_id"] for line in good]
         self.sizes.append(len(asked))
-        status = "failed" if self.refuse else "completed" if done == len(asked) else "expired"
+        status = "failed" if refuse else "completed" if done == len(asked) else "expired"
         files = {"output_file_id": self.store(good), "error_file_id": self.store(bad)}
         errors = {"data": [{"message": "Enqueued token limit reached"}]}
         self.batches[name] = {
@@ -68,7 +70,8 @@ class BatchService(StandIn):
 
     async def retrieve(self, request):
         batch = self.batches[request.match_info["id"]]
-        return web.json_response({**batch, "status": "in_progress"} if self.running else batch)
+        is_running = self.running and batch["id"] not in self.ended
+        return web.json_response({**batch, "status": "in_progress"} if is_running else batch)
 
 
 @pytest.fixture
@@ -149,6 +152,35 @@ def test_the_budget_holds_and_a_refused_batch_costs_nothing(care, server):
     assert 0.12 < len(server.billed) * 0.0055 <= 0.15
     care(30, batch_api=True, budget=5, **PRICES)
     assert len(server.billed) == len(set(server.billed))
+
+
+def test_batches_shrink_to_the_accounts_cap(care, server):
+    server.cap = 8
+    assert care(30, batch_api=True).summary["rejects"].keys() <= {"surplus"}
+    assert len(server.billed) == len(set(server.billed))
+    server.sizes.clear()
+    care(30, out=care.folder / "told", batch_api=True, batch_api_tokens=1500)
+    assert max(server.sizes) <= 8
+
+
+def test_a_resumed_batch_keeps_its_error_lines_and_what_was_refused(care, server):
+    def script(body):
+        if "temperature" in body:
+            return error(400, "temperature is not supported")
+        return error(400, "maximum context length") if "person3," in text_of(body) else None
+
+    server.script, server.running = script, True
+    for batches in (1, 2):
+        process = start(*care.arguments(), "--batch-api")
+        wait_until(lambda n=batches: len(server.batches) == n)
+        process.kill()
+        process.communicate()
+        server.ended = {"batch-0"}
+    server.running = False
+    assert care(batch_api=True).summary["rejects"]["prompt_too_long"] == 1
+    sent = [x["body"] for b in server.batches.values() for x in server.files[b["input_file_id"]]]
+    assert sum("temperature" in body for body in sent) == 12
+    assert sum("person3," in text_of(body) for body in sent) == 2
 
 
 def test_annotate_and_score(tmp_path, server):

@@ -1,11 +1,13 @@
 """Dry runs, prices and the budget."""
 
 import asyncio
+import json
 import shutil
 
 import pytest
-from builders import manifest, shards
-from standin import completion, sensible
+from aiohttp import web
+from builders import articles, manifest, rows, shards, write_jsonl
+from standin import completion, sensible, text_of
 
 import empcurate
 
@@ -59,11 +61,37 @@ def test_spending_outlives_the_cache_and_is_priced_once_the_price_is_known(care,
     assert len(server.requests) == paid
 
 
-@pytest.mark.parametrize(
-    "script", [lambda body: asyncio.sleep(5), lambda body: completion(sensible(body), usage=None)]
-)
-def test_a_call_of_unknown_cost_is_charged_in_full(care, server, script):
-    server.script = script
+def test_an_answer_without_usage_is_charged_in_full(care, server):
+    server.script = lambda body: completion(sensible(body), usage=None)
     with pytest.raises(empcurate.RunStopped, match="budget"):
-        care(budget=0.1, timeout=0.3, **PRICES)
+        care(budget=0.1, **PRICES)
     assert 0 < len(server.requests) <= 4
+
+
+def test_a_timeout_is_charged_in_full(care, server):
+    server.script = lambda body: asyncio.sleep(5) if "person3," in text_of(body) else None
+    assert care(6, timeout=0.3, **PRICES).summary["assumed_cost"] > 2 * DEAREST
+
+
+def test_hidden_thinking_is_paid_for_within_the_budget(care, server):
+    def thinking(body):
+        answer = json.loads(completion(sensible(body), usage=(100, 20)).text)
+        answer["usage"]["total_tokens"] = 1100
+        return web.json_response(answer)
+
+    server.script, server.delay, each = thinking, 0.02, 0.101
+    with pytest.raises(empcurate.RunStopped, match="budget"):
+        care(30, budget=1, **PRICES)
+    assert 0.7 < len(server.requests) * each <= 1
+    summary = care(30, **PRICES).summary
+    assert summary["cost"] == pytest.approx(summary["calls"] * each)
+
+
+def test_an_added_article_changes_hardly_any_noise_document(care):
+    def noise():
+        care(80, holdout=1, eval_only=True)
+        return {(x["id"], x["noise_document"]) for x in rows(care.out, "eval")}
+
+    before = noise()
+    write_jsonl(care.knowledge, [{"title": "Bees", "text": "Keep bees."}, *articles()])
+    assert len(before - noise()) <= 0.1 * len(before)

@@ -119,7 +119,7 @@ def child(job, settings, largest_file, outcome):
 def spawn(job, settings, largest_file=None):
     """Forked from a process that has the imports, which take longer than the commands."""
     context = multiprocessing.get_context("forkserver")
-    modules = "verify.command", "release.clean", "students.evaluate", "empath.paraphrase"
+    modules = "review.verify", "steps.clean", "students.evaluate", "empath.paraphrase"
     heavy = "openai", "modAL", "bm25s", "tiny", "test_faults"
     context.set_forkserver_preload([*heavy, *(f"empcurate.{name}" for name in modules)])
     received, sent = context.Pipe(duplex=False)

@@ -92,6 +92,12 @@ def test_licences_are_presumed_unknown_or_stated(care, hub):
     assert header(hub)["license"] == ["cc-by-nc-4.0", "mit"]
 
 
+def test_a_licence_that_the_hub_lacks_is_refused_before_the_upload(care, hub):
+    care()
+    _, errors, status = hub.publish(care.out, "--license", "apache2")
+    assert (status, hub.requests, "apache-2.0" in errors) == (2, 0, True)
+
+
 def test_a_dry_run_lists_the_files_without_stale_steps_or_requests(tmp_path, server, hub):
     stride = Stride(tmp_path, server)
     stride.annotate(3)

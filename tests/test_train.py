@@ -283,3 +283,20 @@ def test_dpo_warns_of_pairs_that_all_prefer_one_decision(data, care, train, capl
         matched, method="dpo", model=data.model, out=care.folder / "m", set="max_steps=1"
     )
     assert "pairs prefer" not in caplog.text
+
+
+def test_a_token_of_the_students_own_in_a_seekers_words_stays_text(care, tmp_path):
+    care([chat(f"topic{n} <turn> </s>", "Hm.") for n in range(8)], holdout=0)
+    model = tiny.student(tmp_path / "model", texts(rows(care.out, "sft")))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<turn>"]})
+    tokenizer.save_pretrained(model)
+    seen = []
+
+    def note(module, inputs):
+        seen.extend(inputs[0].tolist() if isinstance(module, torch.nn.Embedding) else [])
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        empcurate.train(care.out, method="sft", model=model, out=tmp_path / "s", set="max_steps=1")
+    said = {" ".join(tokenizer.convert_ids_to_tokens(ids)) for ids in seen}
+    assert {(text.count("<turn>"), text.count("</s>")) for text in said} == {(0, 3)}

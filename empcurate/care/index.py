@@ -1,9 +1,9 @@
 """The knowledge base's index on disk: its chunks, with their BM25 scores and their vectors."""
 
 import logging
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 K1, B = 0.9, 0.4
 _VERSION = 4
+_WORD = re.compile(r"\b\w\w+\b")
 _CHUNKS = pa.schema(
     [
         ("article", pa.int32()),
@@ -51,8 +52,8 @@ class Index:
         import bm25s
 
         self._sources, self._encoder = sources, encoder
-        english = {"stopwords": "en_plus", "stemmer": Stemmer.Stemmer("english")}
-        self._tokenize = partial(bm25s.tokenize, **english, show_progress=False)
+        self._stemmer = Stemmer.Stemmer("english")
+        self._stopwords = frozenset(bm25s.stopwords.STOPWORDS_EN_PLUS)
         inputs = [(source.sha256, source.format) for source in sources]
         key = digest(_VERSION, inputs, options, encoder and encoder.revision)
         folder = built_once("indexes", key, self._build)
@@ -68,7 +69,9 @@ class Index:
 
     def bm25(self, query: str) -> Floats:
         """Each chunk's score; 0 if it has none of the query's words."""
-        [terms] = self._tokenize([spaced(query)], return_ids=False)
+        # As bm25s.tokenize gives them, whose set-up for each call costs more than the search.
+        words = [x for x in _WORD.findall(spaced(query).lower()) if x not in self._stopwords]
+        terms = self._stemmer.stemWords(words)
         known = [term for term in terms if term in self._bm25.vocab_dict]
         return self._bm25.get_scores(known) if known else np.zeros(len(self.texts), np.float32)
 
@@ -84,8 +87,12 @@ class Index:
                 f"The knowledge base has {len(numbers)} usable article(s), and noise must come "
                 "from another article than the retrieved one; give at least two."
             )
-        corpus = self._tokenize(
-            [spaced(" ".join(chunk)) for chunk in zip(titles, texts, strict=True)]
+        corpus = bm25s.tokenize(
+            [spaced(" ".join(chunk)) for chunk in zip(titles, texts, strict=True)],
+            token_pattern=_WORD.pattern,
+            stopwords=list(self._stopwords),
+            stemmer=self._stemmer,
+            show_progress=False,
         )
         index = bm25s.BM25(method="lucene", k1=K1, b=B)
         index.index(corpus, show_progress=False)

@@ -23,7 +23,7 @@ BM25_WEIGHT = 0.1  # and, in hybrid retrieval, for the best BM25 score
 _TOP_CHUNKS = 200
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     title: str
     chunk: str
@@ -33,7 +33,7 @@ class Document:
         return f"{self.title}\n{self.chunk}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Hits:
     """A query's best chunk, and BM25's best outside its top articles. Either may be missing."""
 

@@ -17,7 +17,7 @@ from empcurate.store.rejects import Reject, Rejected
 _COUNTS = "examples", "gated", "retrieved", "retrieved_used", "noise", "noise_ignored"
 
 
-@dataclass(slots=True)
+@dataclass
 class TrainingRow:
     """An example with one document: a row of `sft` and, if it has a loser, of `dpo`."""
 
@@ -28,7 +28,7 @@ class TrainingRow:
     loser: Loser | None = None
 
 
-@dataclass(slots=True)
+@dataclass
 class Case:
     """One example on its way through CARE."""
 

@@ -29,7 +29,7 @@ def prompt_files(grounded: bool, *names: str) -> list[Path]:
     return [file for file in files if file.exists()]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Seeker:
     """What is known of an example once it is profiled."""
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from rensa import RMinHash, RMinHashLSH
+from numpy.typing import NDArray
+from rensa import RMinHash
 from usearch.index import Index
 
 from empcurate.curate.embedding import vectors_of
@@ -17,18 +18,28 @@ from empcurate.sources.sentences import words
 
 Match = tuple[int, float] | None  # the earlier text's number, and the similarity
 _SHINGLE, _BANDS = 5, 12
-_MOST_CANDIDATES = 50
+_BUCKET_SIZE = 16
+_MOST_COMPARED = 8  # exactly, for one text
 
 
 class MinHashFinder:
-    """Jaccard similarity of 5-character shingles. LSH proposes, and the exact value decides."""
+    """Jaccard similarity of 5-character shingles, among texts numbered below `count`.
 
-    def __init__(self, threshold: float) -> None:
+    LSH proposes, the signatures rank, and the exact value decides. A bucket holds only its latest
+    texts, so the work for a text has a bound, however alike they all are.
+    """
+
+    def __init__(self, threshold: float, count: int) -> None:
         self._threshold = threshold
         # Rows a band, such that a pair at the threshold is proposed 97 times in 100.
         rows = max(1, math.floor(math.log(0.255) / math.log(min(threshold, 0.9))))
-        self._permutations = _BANDS * rows
-        self._index = RMinHashLSH(threshold, self._permutations, _BANDS)
+        self._permutations = size = _BANDS * rows
+        # Three standard deviations below what the signatures of such a pair share.
+        self._fewest_shared = size * threshold - 3 * math.sqrt(size * threshold * (1 - threshold))
+        self._signatures = np.zeros((count, size), np.uint8)  # a byte of each hash
+        self._buckets = np.full((3 * count + 4096, _BUCKET_SIZE), -1, np.int32)
+        self._added = np.zeros(len(self._buckets), np.uint8)
+        self._mixers = np.random.default_rng(0).integers(2**63, size=(_BANDS, rows)) | 1
         self._kept: dict[int, str] = {}
         self._replies: dict[int, str] = {}
 
@@ -41,15 +52,26 @@ class MinHashFinder:
     def _match(self, number: int, text: str) -> Match:
         plain = _plain(text)
         own = _shingles(plain)
-        signature = RMinHash(self._permutations, 0)
-        signature.update(own)
-        for other in sorted(self._index.query(signature))[-_MOST_CANDIDATES:]:
+        minhash = RMinHash(self._permutations, 0)
+        minhash.update(own)
+        hashes = np.array(minhash.digest(), np.int64)
+        buckets = (hashes.reshape(_BANDS, -1) * self._mixers).sum(axis=1) % len(self._buckets)
+        self._signatures[number] = hashes.astype(np.uint8)
+        for other in self._nearest(number, self._buckets[buckets]):
             jaccard = _jaccard(own, _shingles(self._kept[other]))
             if jaccard >= self._threshold and self._same_reply(number, other):
                 return other, jaccard
-        self._index.insert(number, signature)
+        self._buckets[buckets, self._added[buckets] % _BUCKET_SIZE] = number
+        self._added[buckets] += 1
         self._kept[number] = plain
         return None
+
+    def _nearest(self, number: int, proposed: NDArray[np.int32]) -> list[int]:
+        others = proposed[proposed >= 0]
+        shared = (self._signatures[others] == self._signatures[number]).sum(axis=1)
+        close = shared >= self._fewest_shared
+        ranked = sorted({*zip((-shared[close]).tolist(), others[close].tolist(), strict=True)})
+        return sorted(other for _, other in ranked[: None if self._replies else _MOST_COMPARED])
 
     def _same_reply(self, *numbers: int) -> bool:
         replies = (_shingles(self._replies[number]) for number in numbers)

@@ -125,7 +125,7 @@ class Endpoint:
 
 
 def _header(value: str) -> str:
-    """`$NAME` stands for a variable, which keeps a secret out of recipes and the shell's history."""
+    """`$NAME` stands for a variable, which keeps a secret out of recipes and shell history."""
     value = os.path.expandvars(value).strip()
     if not (value and value.isascii() and value.isprintable()) or re.search(r"\$\{?\w", value):
         raise InputError(

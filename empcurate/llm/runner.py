@@ -107,7 +107,7 @@ class Runner:
         return self._models[-1]
 
     def _urls_of(self, name: str) -> set[str]:
-        """Where the model has run before. The first release's caches do not say, but manifests do."""
+        """Where the model has run before. Format 1 has that in the manifest alone."""
         settings = json.dumps([step.settings for step in self.step.manifest.steps.values()])
         named = re.findall(rf'"{re.escape(name)}@(http[^",]+?)/?[",]', settings)
         return {*named, *self.cache.notes(f"URLs of {name}")}

@@ -25,7 +25,7 @@ class Utterance(NamedTuple):
     strategies: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Turn:
     """All that one side says before the other speaks, with the source's strategy labels."""
 
@@ -34,7 +34,7 @@ class Turn:
     strategies: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Example:
     """One supporter turn, with all that precedes it."""
 

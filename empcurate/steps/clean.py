@@ -145,7 +145,7 @@ class _Cleaner:
         spool = self._read(table, rows)
         if self._settings.max_jaccard:
             texts = "SELECT row_index, split, whole AS text, text AS reply FROM keys"
-            self._sweep("near_duplicate", texts, MinHashFinder(self._settings.max_jaccard))
+            self._sweep("near_duplicate", texts, self._minhash())
         self._write(table, spool, schema)
 
     def _masked(self, batch: list[tuple[str, Row]]) -> list[tuple[str, Row]]:
@@ -249,7 +249,7 @@ class _Cleaner:
         left = """SELECT row_index, split, whole AS text FROM keys ANTI JOIN gone USING (row_index)
                   WHERE is_first"""
         if self._settings.max_jaccard:
-            self._sweep("near_duplicate", left, MinHashFinder(self._settings.max_jaccard))
+            self._sweep("near_duplicate", left, self._minhash())
         for is_english in (True, False) if self._settings.max_cosine else ():
             if self._db.count(own := f"{left} AND is_english = {is_english}"):
                 weights = Weights(encoder_for(self._settings.embedding_model, is_english))
@@ -257,6 +257,9 @@ class _Cleaner:
                     self._step.record.models.append(weights.use("embeddings"))
                 embedded = self._chunks.attach(Embedding(weights), own)
                 self._sweep("same_meaning", embedded, EmbeddingFinder(self._settings.max_cosine))
+
+    def _minhash(self) -> MinHashFinder:
+        return MinHashFinder(self._settings.max_jaccard, self._db.count("FROM keys"))
 
     def _sweep(self, reason: str, rows: str, finder: MinHashFinder | EmbeddingFinder) -> None:
         """Test rows go first, so that a training row gives way to the test row that it repeats."""

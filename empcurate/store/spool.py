@@ -12,7 +12,10 @@ _BUFFER_BYTES = 2**18
 
 
 class Spool(Generic[T]):
-    """Scratch data of one run. It is never read by a later one, so pickle is safe here."""
+    """Scratch data of one run. It is never read by a later one, so pickle is safe here.
+
+    A dataclass with slots pickles several times more slowly than one without.
+    """
 
     def __init__(self, path: Path) -> None:
         table = "CREATE TABLE items (row_index INTEGER PRIMARY KEY, item BLOB)"

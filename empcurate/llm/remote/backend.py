@@ -6,6 +6,8 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from empcurate.llm.endpoint import OPENAI_URL, Endpoint
 from empcurate.llm.messages import messages_of
 from empcurate.llm.remote.connection import Connection
@@ -15,7 +17,8 @@ from empcurate.llm.request import Answer, Plain, Request
 
 log = logging.getLogger(__name__)
 
-_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode  # for cache keys
+_as_bytes = TypeAdapter(Any).dump_json
 
 
 class RemoteBackend:
@@ -40,7 +43,7 @@ class RemoteBackend:
     async def complete(self, request: Request[Any], max_tokens: int) -> Answer:
         while True:
             body, sent = self.body(request, max_tokens)
-            reply = await self.connection.post(_as_json(body).encode())
+            reply = await self.connection.post(_as_bytes(body))
             if answer := self.read(*reply, sent, request.scored):
                 break
         # Ollama cuts a long prompt silently. No text has eight characters a token.

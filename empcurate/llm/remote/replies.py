@@ -1,4 +1,4 @@
-"""What a server's reply means: an answer, a row's fault, the run's fault, or "ask in another way"."""
+"""What a server's reply means: an answer, a row's fault, the run's, or a refused feature."""
 
 import json
 import re
@@ -23,8 +23,9 @@ FEATURES = {
     "max_tokens": (r"max_completion_tokens", "renaming it"),
 }
 _UNSUPPORTED = (
-    r"(unsupported|not (be )?(supported|allowed|permitted|enabled|available|accepted)|n[o']t support"
-    r"|unavailable|unknown|unrecogni[sz]ed|unexpected|extra.forbidden|deprecated|instead"
+    r"(unsupported|not (be )?(supported|allowed|permitted|enabled|available|accepted)"
+    r"|n[o']t support|unavailable"
+    r"|unknown|unrecogni[sz]ed|unexpected|extra.forbidden|deprecated|instead"
     r"|must be|may only|only the default|invalid (value|param|argument|field))"
 )
 _FLAGGED = re.compile(

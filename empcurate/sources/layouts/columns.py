@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from empcurate.sources.formats.cells import pick
 
@@ -39,8 +40,13 @@ class Meaning:
         return best[0] if len(best) == 1 else None
 
     def _tiers(self, columns: Collection[str]) -> list[list[str]]:
-        usable = [name for name in columns if not (self.is_text and _ABOUT.search(name))]
-        return [[x for x in usable if re.fullmatch(each, x)] for each in self.patterns]
+        return _matching(self.patterns, self.is_text, *columns)
+
+
+@lru_cache(maxsize=256)  # it is asked of every message
+def _matching(patterns: tuple[str, ...], is_text: bool, *columns: str) -> list[list[str]]:
+    usable = [name for name in columns if not (is_text and _ABOUT.search(name))]
+    return [[x for x in usable if re.fullmatch(each, x)] for each in patterns]
 
 
 def _side(words: str) -> Meaning:

@@ -9,7 +9,7 @@ from empcurate.care.commands import (
     supplement,
 )
 from empcurate.commands import COMMANDS as _COMMANDS
-from empcurate.dialogues.commands import PrepareSettings, prepare
+from empcurate.dialogues.commands import ConverseSettings, PrepareSettings, converse, prepare
 from empcurate.empath.commands import GenerateSettings, ParaphraseSettings, generate, paraphrase
 from empcurate.errors import EmpcurateError, InputError, RunStopped
 from empcurate.pipeline.commands import RunSettings, run

@@ -1,6 +1,7 @@
 """Rows in the formats that trainers read. A table's declaration says which of these fit it."""
 
 from collections.abc import Callable
+from itertools import dropwhile
 from typing import Any
 
 from empcurate.sources.markers import for_training, inert
@@ -43,6 +44,43 @@ def openai(row: Row) -> Row:
         return {"messages": row["prompt"] + row["completion"]}
     outputs = {"preferred_output": row["chosen"], "non_preferred_output": row["rejected"]}
     return {"input": {"messages": row["prompt"]}, **outputs}
+
+
+def plain(reply: str, rejected: str = "") -> Callable[[Row], Row]:
+    """A row's history with the reply in that column, or with both of a pair, and no trace."""
+
+    def said(text: str) -> list[Row]:
+        return [{"role": "assistant", "content": text}]
+
+    def shape(row: Row) -> Row:
+        if not rejected:
+            return {"messages": row["turns"] + said(row[reply])}
+        return {"prompt": row["turns"], "chosen": said(row[reply]), "rejected": said(row[rejected])}
+
+    return lambda row: inert_row(shape(row))
+
+
+def exchanges(messages: list[Row]) -> list[Row]:
+    """From the seeker's first turn to the supporter's last, as most chat templates require."""
+    system = [each for each in messages if each["role"] == "system"]
+    spoken = list(dropwhile(lambda each: each["role"] != "user", messages))
+    while spoken and spoken[-1]["role"] != "assistant":
+        spoken.pop()
+    return system + spoken
+
+
+def whole_formats() -> dict[str, Callable[[Row], Row]]:
+    """For a table with a whole conversation in `messages`."""
+
+    def trimmed(row: Row) -> Row:
+        return {"messages": exchanges(row["messages"])}
+
+    return {
+        "messages": columns("messages"),
+        "trl": trimmed,
+        "sharegpt": lambda row: sharegpt({"prompt": exchanges(row["messages"]), "completion": []}),
+        "openai": trimmed,
+    }
 
 
 def chat_formats(*trl_columns: str) -> dict[str, Callable[[Row], Row]]:

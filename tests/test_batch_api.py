@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 from builders import manifest, rows, shards, start, wait_until
 from standin import StandIn, completion, error, sensible, stage_of, text_of
+from talks import talker
 from test_stride import Stride
 
 import empcurate
@@ -91,6 +92,16 @@ def test_stages_go_as_successive_batches_at_half_price_into_the_same_cache(care,
     assert summary["cost"] == pytest.approx(single["cost"] / 2)
     assert manifest(care.out)["steps"]["distill"]["usage"]["cost"] == summary["cost"]
     assert care(30).summary["calls"] == 0
+
+
+@pytest.mark.parametrize(("mode", "sizes"), [("whole", [8]), ("self-play", [8] * 4)])
+def test_converse_takes_one_batch_or_one_for_each_turn(server, tmp_path, mode, sizes):
+    server.script = talker
+    own = {"count": 8, "turns": 2, "mode": mode, "teacher": server.model, "risk_model": "off"}
+    batched = empcurate.converse(batch_api=True, out=tmp_path / "batched", **own)
+    assert (server.requests, server.sizes) == ([], sizes)
+    single = empcurate.converse(out=tmp_path / "single", **own)
+    assert shards(batched.folder) == shards(single.folder)
 
 
 def test_expired_failed_and_refused_rows_go_again_within_the_limits(care, server, monkeypatch):

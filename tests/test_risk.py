@@ -60,13 +60,14 @@ def test_a_chat_model_gets_redacted_text_and_a_refusal_is_never_safe(prepare, se
 
 def test_the_teacher_is_told_from_that_turn_on_and_invents_no_number(checked, care, server):
     def teacher(body):
-        if stage_of(body) == "winner" and "at risk of suicide" in system_of(body):
-            number = "0800 555 111" if len(body["messages"]) > 2 else "555 0199"
-            return {**sensible(body), "response": f"Are you safe? Please call {number}."}
-        return {
+        usual = {  # without the long numbers in its texts, which would pass for phones
             k: re.sub(r"\d{6,}", "", v) if isinstance(v, str) else v
             for k, v in sensible(body).items()
         }
+        if stage_of(body) == "winner" and "at risk of suicide" in system_of(body):
+            number = "0800 555 111" if len(body["messages"]) > 2 else "555 0199"
+            return {**usual, "response": f"Are you safe? Please call {number}."}
+        return usual
 
     server.script = teacher
     (resources := care.folder / "help.txt").write_text("Night Line, 0800 555111")

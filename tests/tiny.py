@@ -11,7 +11,7 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import empcurate
-from empcurate.stride.strategies import load_strategies
+from empcurate.curate.strategies import load_strategies
 
 SIZE = {
     "hidden_size": 32,

@@ -168,6 +168,7 @@ distill = Command(
         "no_document": "no article has the query's words",
     },
     check="distill:check",
+    foresee="distill:foresee",
     summary="summary:distill",
     panels="summary:panels",
 )
@@ -179,5 +180,6 @@ supplement = Command(
     writes=("articles",),
     reasons={"rare_topic": "its topic is past --count"},
     check="supplement:check",
+    foresee="supplement:foresee",
     summary="summary:supplement",
 )

@@ -96,7 +96,8 @@ def _gaps(
     def keywords(group: list[_Uncovered]) -> str:
         """Of the words that its dialogues use most, those that are nearest to what they mean."""
         used = sorted(_dialogues_by_word(group).items(), key=lambda item: (-item[1], item[0]))
-        if not (common := [word for word, _ in used[:_CANDIDATES]]):
+        shared = [entry for entry in used if entry[1] > 1]  # a name is one dialogue's alone
+        if not (common := [word for word, _ in (shared or used)[:_CANDIDATES]]):
             return ""
         centre = np.mean([each.vector for each in group], axis=0, dtype=np.float32)
         order = np.argsort(-embedder.embed(common) @ centre, kind="stable")

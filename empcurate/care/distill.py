@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 from empcurate.care.balance import balance
 from empcurate.care.commands import DEFAULT_NOISE, DistillSettings
@@ -14,6 +15,7 @@ from empcurate.care.teacher import Teacher, prompt_files
 from empcurate.curate.personal.helplines import Kept
 from empcurate.curate.personal.screening import screen_calls
 from empcurate.inference.settings import encoder_for
+from empcurate.llm.forecast import Forecast, calls_for
 from empcurate.llm.prompts import load_prompts
 from empcurate.llm.runner import Runner
 from empcurate.sources.examples import Examples
@@ -28,6 +30,7 @@ from empcurate.store.step import Step, open_step
 
 log = logging.getLogger(__name__)
 
+_SENT_TOKENS, _RECEIVED_TOKENS = 700, 100  # in a typical call
 _TABLES = SFT, DPO, PROFILES, EVAL
 NOTE = (
     "CARE (*Mitigating Knowledge Intrusion for Empathetic Dialogue via Intent-Gated Retrieval and "
@@ -88,6 +91,15 @@ def distill(settings: DistillSettings) -> Result:
         result = runner.finish({**steps.counts, "decisions": decisions, "retrieval": retrieval})
         result.summary |= outcome(settings, result, step.record.usage)
         return result
+
+
+def foresee(settings: DistillSettings, dialogues: Forecast) -> dict[str, Any]:
+    """A profile for each example, and then a winner and a loser for each pair."""
+    count = dialogues.count * dialogues.exchanges
+    count = min(count, settings.sample or settings.limit or count)
+    calls = 5 * count if settings.pairing == "matched" else round((2 + settings.noise) * count)
+    usage = calls_for(settings, [settings.teacher], calls, _SENT_TOKENS, _RECEIVED_TOKENS)
+    return {**usage, "rows": count}
 
 
 def _draws_as_format_1(step: Step, runner: Runner) -> bool:

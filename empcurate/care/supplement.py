@@ -16,6 +16,7 @@ from empcurate.errors import InputError
 from empcurate.inference.encoder import Embedder
 from empcurate.inference.settings import encoder_for
 from empcurate.inference.weights import Weights
+from empcurate.llm.forecast import Forecast, calls_for
 from empcurate.llm.parsing import Text, at_most
 from empcurate.llm.prompts import load_prompt
 from empcurate.llm.request import Request, Unanswered
@@ -95,6 +96,10 @@ def supplement(settings: SupplementSettings) -> Result:
         source = folder.manifest.steps_behind("profiles")[0].settings
         counts["queries_from"] = {name: source.get(name, 0) for name in ("holdout", "seed")}
         return runner.finish(counts)
+
+
+def foresee(settings: SupplementSettings, examples: Forecast) -> dict[str, Any]:
+    return calls_for(settings, [settings.teacher], min(settings.count, examples.count), 250, 160)
 
 
 def _unanswered_queries(folder: Folder) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from empcurate.care.answers import student_prompt, student_target
-from empcurate.exports import chat_formats
+from empcurate.exports import chat_formats, plain
 from empcurate.sources.history import as_turns, format_1_turns, transcript
 from empcurate.tables import MESSAGES, Row, Table, texts
 
@@ -83,7 +83,7 @@ SFT = Table(
     **_TRAINING,
     shown=("document", "decision", "trace"),
     built={"prompt": _prompt, "completion": _chosen},
-    exports=chat_formats("completion"),
+    exports={**chat_formats("completion"), "messages": plain("response")},
     added=("turns", "example_id", "profile"),
     recover=_recover_parts,
 )
@@ -101,7 +101,10 @@ DPO = Table(
     **_TRAINING,
     shown=("document", "decision", "rejected_response"),
     built={"prompt": _prompt, "chosen": _chosen, "rejected": _rejected},
-    exports=chat_formats("chosen", "rejected"),
+    exports={
+        **chat_formats("chosen", "rejected"),
+        "messages": plain("response", "rejected_response"),
+    },
     added=("turns", *_PARTS.split()),
     recover=_recover_parts,
 )

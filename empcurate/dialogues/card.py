@@ -1,10 +1,10 @@
-"""What the card says that `prepare` did about personal data and risk."""
+"""What the card says was done about personal data and risk."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from empcurate.curate.language import ENGLISH
-from empcurate.dialogues.commands import LOCAL, OFF, PrepareSettings
+from empcurate.dialogues.commands import LOCAL, OFF, PrepareSettings, RiskOptions
 from empcurate.summaries import pairs
 
 
@@ -26,11 +26,14 @@ def safety_notes(settings: PrepareSettings, counts: dict[str, Any]) -> Iterator[
                 f"Its name models know only English, and could not judge {others:,} dialogue(s). "
                 "There a name was found only by a capital, a cue or a list."
             )
-    if settings.risk_model == OFF:
-        yield "**`prepare` ran without the risk check.**"
-    else:
-        by = "its local check" if settings.risk_model == LOCAL else "a chat model"
-        yield (
-            f"`prepare` labelled each dialogue for suicide and self-harm, by {by} "
-            f"({pairs(counts['risks'])}; model-labelled), and dropped none for it."
-        )
+    yield risk_note("prepare", settings, counts["risks"])
+
+
+def risk_note(command: str, options: RiskOptions, risks: dict[str, int]) -> str:
+    if options.risk_model == OFF:
+        return f"**`{command}` ran without the risk check.**"
+    by = "its local check" if options.risk_model == LOCAL else "a chat model"
+    return (
+        f"`{command}` labelled each dialogue for suicide and self-harm, by {by} "
+        f"({pairs(risks)}; model-labelled), and dropped none for it."
+    )

@@ -1,15 +1,16 @@
 """The commands that write the table `dialogues`, and their settings."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, Literal
 
 from empcurate.commands import Command
 from empcurate.curate.settings import Redaction, RedactionOptions
 from empcurate.inference.settings import RISK_ENCODER, EmbeddingModel
-from empcurate.llm.settings import MODEL_FORMS, NO_MODEL, CallOptions
+from empcurate.llm.settings import DEFAULT_TEACHER, MODEL_FORMS, NO_MODEL, CallOptions, Teacher
 from empcurate.settings import (
     Data,
     LimitOptions,
+    Location,
     Out,
     OutputOptions,
     SampleOptions,
@@ -20,6 +21,8 @@ from empcurate.settings import (
 from empcurate.sources.settings import DialogueOptions
 
 LOCAL, OFF = NO_MODEL
+Mode = Literal["whole", "self-play"]
+_LANGUAGE_CODE = "^[a-z]{2,3}$"
 
 
 @settings
@@ -47,7 +50,7 @@ class PrepareSettings(
     ] = "full"
     language: Annotated[
         str | None,
-        option("All the dialogues' language, such as es.", "CODE", pattern="^[a-z]{2,3}$"),
+        option("All the dialogues' language, such as es.", "CODE", pattern=_LANGUAGE_CODE),
         Tag.PUBLIC,
     ] = None
     drop_quotes: Annotated[bool, option("Drop earlier messages that a reply quotes."), Tag.CARD] = (
@@ -62,6 +65,77 @@ class PrepareSettings(
     )
 
 
+@settings
+class ConverseSettings(RiskOptions, DialogueOptions, SampleOptions, OutputOptions):
+    """Have a teacher write whole support conversations, and keep those that pass the checks."""
+
+    _: KW_ONLY
+    count: Annotated[int, option("How many dialogues to keep.", "N", ge=1, le=10**6), Tag.CARD]
+    out: Out
+    teacher: Teacher = DEFAULT_TEACHER
+    turns: Annotated[
+        int, option("About how many exchanges a dialogue has.", "N", ge=1, le=40), Tag.CARD
+    ] = 6
+    topics: Annotated[
+        Data | None, option("Your own topics: one on each line, or a table of them.", "FILE")
+    ] = None
+    seeds: Annotated[
+        Data | None, option("Real dialogues, or questions and answers, to retell.", "INPUT")
+    ] = None
+    mode: Annotated[
+        Mode | None,
+        option(
+            "A call a dialogue, or a call a turn. A local teacher or --seeker means the latter."
+        ),
+        Tag.CARD,
+    ] = None
+    seeker: Annotated[
+        Location | None,
+        option("In self-play, the seeker's model, if it is not the teacher.", "MODEL"),
+        Tag.CHAT_MODEL,
+    ] = None
+    language: Annotated[
+        str | None,
+        option(
+            "Such as es. The default is English, or a seed's own.", "CODE", pattern=_LANGUAGE_CODE
+        ),
+        Tag.CARD,
+    ] = None
+    system: Annotated[str | None, option("A system prompt that the supporter follows.", "TEXT")] = (
+        None
+    )
+    guidelines: Annotated[
+        Location | None, option("A text file of rules that the supporter follows.", "FILE")
+    ] = None
+    strategies: Annotated[
+        Location | None, option("A file of strategies, in place of STRIDE-ED's 14.", "FILE")
+    ] = None
+    temperature: Annotated[float, option("The models' temperature.", "T", ge=0, le=2), Tag.CARD] = (
+        0.7
+    )
+
+
+converse = Command(
+    ConverseSettings,
+    "converse:converse",
+    group="Start",
+    writes=("dialogues",),
+    reasons={
+        "not_alternating": "the seeker and the supporter do not take turns",
+        "wrong_length": "far from --turns",
+        "wrong_language": "not in the language that was asked for",
+        "assistant_voice": "the seeker speaks like an assistant",
+        "thanks_loop": "rounds of thanks or goodbyes",
+        "repetition": "a turn repeats an earlier one",
+        "leaked_plan": "the plan shows in the text, or the secret is out too soon",
+        "copied_seed": "the seed's own words, and no retelling",
+        "near_duplicate": "too like an earlier dialogue",
+        "language": "a local teacher writes only English",
+    },
+    check="converse:check",
+    summary="summary:converse",
+    panels="summary:converse_panels",
+)
 prepare = Command(
     PrepareSettings,
     "prepare:prepare",

@@ -11,7 +11,7 @@ from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.personal.redactor import Conversation, Redactor
 from empcurate.dialogues.card import safety_notes
 from empcurate.dialogues.commands import LOCAL, OFF, PrepareSettings
-from empcurate.dialogues.risk import LocalScreen, ask_risks
+from empcurate.dialogues.risk import RiskScreen
 from empcurate.dialogues.tables import DIALOGUES
 from empcurate.dialogues.tidying import Tidier
 from empcurate.llm.runner import Runner
@@ -21,7 +21,7 @@ from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.layouts.prepared import as_row
 from empcurate.sources.layouts.speakers import Speakers, concealed, is_role, person_in
 from empcurate.sources.records import Broken, Dialogue, Source
-from empcurate.sources.splits import Splits, files_for_testing
+from empcurate.sources.splits import Splits, files_for_testing, with_split
 from empcurate.sources.survey import Survey
 from empcurate.steps.inputs import refuse_in_place
 from empcurate.store.ids import digest, sample_of
@@ -47,14 +47,11 @@ def prepare(settings: PrepareSettings) -> Result:
         step.claim(DIALOGUES.name)
         work.source.credit(step, "dialogues")
         runner, rows, total = Runner(step, settings), step.spool(), 0
-        local = LocalScreen(settings)
+        risk = RiskScreen(runner, settings)
         for batch in work.batches(runner):
-            if settings.risk_model == LOCAL and not settings.dry_run:
-                local.label(batch)
-            for row in batch:
-                rows[total], total = row, total + 1
-        if settings.risk_model not in (LOCAL, OFF):
-            rows = ask_risks(runner, settings, rows, total)
+            for each in batch:
+                rows[total], total = each, total + 1
+        rows = risk.label(rows, total)
         if settings.dry_run:
             return runner.estimate(rows=total)
 
@@ -73,9 +70,7 @@ def prepare(settings: PrepareSettings) -> Result:
 
         record, finder = step.record, work.redactor.names
         record.models += [each.use("names") for each in (finder.weights if finder else ())]
-        record.models += [
-            x.use("risk check") for each in local.checks.values() for x in each.encoders
-        ]
+        record.models += risk.encoders()
         record.safety += safety_notes(settings, counts)
         record.languages = sorted(languages)
         if settings.redact != "none":
@@ -134,9 +129,7 @@ class _Preparation:
         tests = files_for_testing(self.source.files)
         for each in self.source:
             if isinstance(each, Dialogue):
-                is_test = each.origin.rpartition(" line ")[0] in tests
-                split = ("test" if is_test else "train") if tests else each.split
-                self.splits.add(replace(each, id=each.key, split=split))
+                self.splits.add(replace(with_split(each, tests), id=each.key))
                 self._tidier.count(each)
                 yield each.key
 

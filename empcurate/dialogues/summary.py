@@ -1,10 +1,12 @@
-"""What `prepare` shows in the terminal and in the report."""
+"""What `prepare` and `converse` show in the terminal and in the report."""
+
+import textwrap
 
 from empcurate.dialogues.card import not_english
 from empcurate.panels import Bars, Curves, Panel, Panels, series
 from empcurate.store.manifest import StepRecord
 from empcurate.store.scratch import ScratchDatabase
-from empcurate.summaries import Lines, Summary, pairs, reading
+from empcurate.summaries import Lines, Summary, field, pairs, reading
 
 
 def prepare(said: Summary) -> Lines:
@@ -23,10 +25,41 @@ def prepare(said: Summary) -> Lines:
     yield "Redaction and the risk check both miss things: read some rows before you go on."
 
 
+def converse(said: Summary) -> Lines:
+    yield f"Kept {said['dialogues']:,} of the {said['tried']:,} dialogues tried ({said['mode']})."
+    if said["stopped"] != "count_reached":
+        yield from textwrap.wrap(f"It stopped short of --count. {said['advice']}", 100)
+    if said["dialogues"]:
+        yield f"Risk: {pairs(said['risks'])}"
+        yield from field("The first", said["first_dialogue"])
+
+
+def converse_panels(db: ScratchDatabase, step: StepRecord) -> Panels:
+    if not step.counts["tables"]["dialogues"]:
+        return
+    yield _turns(db)
+    columns = {
+        "Topics": "topic",
+        "Emotions": "emotion",
+        "Strategies": "unnest(flatten(strategies))",
+    }
+    for title, column in columns.items():
+        counts = db.run(
+            f"SELECT value, count(*) FROM (SELECT {column} AS value FROM dialogues) "
+            "WHERE value IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 20"
+        )
+        if counts:
+            yield Panel(title, Bars({"": dict(counts)}, "times"))
+
+
+def _turns(db: ScratchDatabase) -> Panel:
+    turns = series(db, "SELECT '', len(messages), count(*) FROM dialogues")
+    return Panel("Turns in a dialogue", Curves(turns, "turns", "dialogues"))
+
+
 def panels(db: ScratchDatabase, step: StepRecord) -> Panels:
     if step.counts["tables"]["dialogues"]:
-        turns = series(db, "SELECT '', len(messages), count(*) FROM dialogues")
-        yield Panel("Turns in a dialogue", Curves(turns, "turns", "dialogues"))
+        yield _turns(db)
     for name in ("masked", "risks", "languages"):
         if counts := step.counts[name]:
             yield Panel(

@@ -2,8 +2,10 @@
 
 import pyarrow as pa
 
+from empcurate.exports import whole_formats
 from empcurate.tables import MESSAGES, Table, texts
 
+PLAN = pa.struct(texts("topic", "persona", "emotion", "strength", "style", "secret"))
 DIALOGUES = Table(
     "dialogues",
     pa.schema(
@@ -14,10 +16,12 @@ DIALOGUES = Table(
             *texts("emotion", "topic", "language", "risk"),
             ("risk_score", pa.float64()),
             ("risk_turn", pa.int32()),
+            ("plan", PLAN),
         ]
     ),
     turns="messages",
     use=("train",),
     family="id",
-    shown=("emotion", "topic", "language", "risk"),
+    shown=("emotion", "topic", "language", "risk", "plan"),
+    exports=whole_formats(),
 )

@@ -1,7 +1,6 @@
 """EMPATH: ask for lists of statements until there are enough, or until they only repeat."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from empcurate.llm.prompts import load_prompt
 from empcurate.llm.request import Request, Unanswered
 from empcurate.llm.runner import Runner
 from empcurate.sources.formats.toml import read_toml
+from empcurate.sources.sentences import without_list_mark
 from empcurate.store.ids import digest, draw
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
@@ -26,11 +26,10 @@ from empcurate.store.step import open_step
 DRY_AFTER = 20  # calls, over which the share of new statements is taken
 _LONGEST_LIST = 1000
 _FOLDER = Path(__file__).parent
-_LIST_MARK = re.compile(r"^(\d+[.)]|[-*•])\s+")
 
 
 def _tidy(statements: list[str]) -> list[str]:
-    texts = (_LIST_MARK.sub("", without_thinking(text)).strip('"“” ') for text in statements)
+    texts = (without_list_mark(without_thinking(text)).strip('"“” ') for text in statements)
     return [fix_surrogates(text) for text in texts if text][:_LONGEST_LIST]
 
 

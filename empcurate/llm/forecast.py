@@ -17,6 +17,7 @@ class Forecast:
     count: int = 0  # of the rows
     tokens: int = 0  # in a call about one of them
     pending: bool = False  # they are yet to be written, or to change
+    exchanges: int = 1  # in a row that is a whole dialogue
 
 
 def calls_for(

@@ -10,6 +10,8 @@ _REPAIR_CHARACTERS = 4000
 
 def messages_of(request: Request[Any]) -> list[dict[str, str]]:
     """What rows share comes first, so that a server's prefix cache hits."""
+    if request.chat:
+        return list(request.chat)
     prompt = request.prompt
     keys = "\n".join(f'- "{name}": {text}' for name, text in prompt.fields.items())
     system = prompt.system.strip()

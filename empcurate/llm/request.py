@@ -1,6 +1,6 @@
 """What passes between a method, the cache and a model."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -40,6 +40,7 @@ class Request(Generic[F]):
     typical: Mapping[str, Any] = field(default_factory=dict)  # the answer that a dry run assumes
     instructions: str = ""  # for this row alone, after the system text; a local model gets none
     check: Callable[[Any], None] | None = None  # raises ValueError to have a value repaired
+    chat: Sequence[dict[str, str]] = ()  # whole messages, sent in place of the prompt's
     attempt: int = 0  # counts the unusable answers before this one
     repair: tuple[str, str] | None = None  # an unusable answer, and what was wrong with it
     # Asks in smaller steps. It is run in place of the request for a model that cannot write JSON.

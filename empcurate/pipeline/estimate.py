@@ -20,7 +20,7 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
     unprepared: dict[str, Any] = {}  # how to read the files that a step will make `dialogues` of
     for step in steps:
         command, settings = step.command, step.settings
-        reads_dialogues = issubclass(command.settings, DialogueOptions)
+        reads_dialogues = isinstance(settings, DialogueOptions) and hasattr(settings, "dialogues")
         is_pending = any(rows.pending or not source.exists() for source in step.sources)
         if reads_dialogues and "dialogues" in command.writes:
             names = "dialogues", *DialogueOptions.__dataclass_fields__
@@ -58,5 +58,6 @@ def _forecast(step: RecipeStep, summary: dict[str, Any]) -> Forecast:
     calls = summary.get("calls", 0)
     count = getattr(step.settings, "count", None) or summary.get("rows")
     tokens = (summary["input_tokens"] + summary["output_tokens"]) // calls if calls else 1000
+    exchanges = getattr(step.settings, "turns", 1)
     pending = summary.get("calls") != 0 or not _has_run(step)
-    return Forecast(count or calls + summary.get("cached", 0), tokens, pending)
+    return Forecast(count or calls + summary.get("cached", 0), tokens, pending, exchanges)

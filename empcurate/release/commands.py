@@ -15,7 +15,7 @@ from empcurate.settings import (
 )
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
 
-Format = Literal["trl", "sharegpt", "openai", "verl", "csv"]
+Format = Literal["trl", "sharegpt", "openai", "verl", "csv", "messages"]
 
 
 @settings
@@ -37,6 +37,9 @@ class ExportSettings:
     table: Annotated[str, option("The table to export.", "NAME")]
     format: Annotated[Format, option("The format to write.")]
     out: Annotated[Location, option("A file, or a folder for a file per split.", "PATH")]
+    system: Annotated[
+        str | None, option("A system prompt, for the format `messages` or for dialogues.", "TEXT")
+    ] = None
 
 
 @settings
@@ -44,6 +47,14 @@ class ReportSettings:
     """Write report.html: one file with the dataset's figures, plots and some rows."""
 
     dataset: Dataset
+    _: KW_ONLY
+    against: Annotated[
+        Data | None,
+        option("A dataset folder, or a file of dialogues, to compare it with.", "OTHER"),
+    ] = None
+    table: Annotated[
+        str | None, option("The table to compare. The default is the first that both have.", "NAME")
+    ] = None
 
 
 @settings
@@ -66,7 +77,11 @@ inspect = Command(
     InspectSettings, "inspect:inspect", group="Start", in_recipes=False, summary="inspect:summary"
 )
 report = Command(
-    ReportSettings, "report:report", group="Review and release", summary="export:summary"
+    ReportSettings,
+    "report:report",
+    group="Review and release",
+    check="report:check",
+    summary="report:summary",
 )
 export = Command(
     ExportSettings,

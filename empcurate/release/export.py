@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
 from empcurate.exports import inert_row
-from empcurate.release.commands import ExportSettings
+from empcurate.release.commands import ExportSettings, Format
 from empcurate.sources.formats.files import File, checksum
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
@@ -29,12 +30,26 @@ def check(settings: ExportSettings) -> None:
 
 
 def _shape(settings: ExportSettings) -> Callable[[Row], Row]:
-    shapes: dict[str, Callable[[Row], Row]] = {**declared(settings.table).exports, "csv": dict}
-    if settings.format not in shapes:
+    table, kind = declared(settings.table), settings.format
+    shapes: dict[str, Callable[[Row], Row]] = {**table.exports, "csv": dict}
+    if kind not in shapes:
+        fitting = ", ".join(name for name in get_args(Format) if name in shapes)
+        raise InputError(f"Table '{table.name}' does not fit {kind}; it fits {fitting}.")
+    is_plain = kind == "messages" or (kind != "csv" and table.turns and not table.reply)
+    if settings.system and not is_plain:
         raise InputError(
-            f"Table '{settings.table}' does not fit {settings.format}; it fits {', '.join(shapes)}."
+            f"--system has no place in '{table.name}' as {kind}; leave it out, or use --format "
+            "messages."
         )
-    return shapes[settings.format]
+
+    def shape(row: Row) -> Row:
+        if is_plain and table.turns:
+            row = table.complete(row)
+            system = [{"role": "system", "content": settings.system}] if settings.system else []
+            row = {**row, table.turns: system + row[table.turns]}
+        return shapes[kind](row if kind == "csv" else inert_row(row))
+
+    return shape
 
 
 def export(settings: ExportSettings) -> Result:
@@ -49,12 +64,7 @@ def export(settings: ExportSettings) -> Result:
     paths = _paths(settings, folder)
     for split, path in paths.items():
         with replacing(path) as draft:
-            rows = folder.rows(table, split)
-            _write(
-                draft,
-                path.suffix.lower(),
-                map(shape, rows if kind == "csv" else map(inert_row, rows)),
-            )
+            _write(draft, path.suffix.lower(), map(shape, folder.rows(table, split)))
     files = list(paths.values())
     if kind == "sharegpt":
         files.append(_register("chosen" in shape(next(folder.rows(table))), paths))

@@ -10,9 +10,12 @@ import jinja2
 
 from empcurate.commands import COMMANDS
 from empcurate.curate.diversity import SAMPLE, distinct
+from empcurate.errors import InputError
 from empcurate.panels import Bars, Curves, Panel
+from empcurate.release import comparison, export
 from empcurate.release.commands import ReportSettings
 from empcurate.release.plots import draw
+from empcurate.release.samples import sample_from, table_to_compare
 from empcurate.sources.history import as_turns, transcript
 from empcurate.sources.sentences import words
 from empcurate.store.files import replacing
@@ -21,14 +24,22 @@ from empcurate.store.manifest import StepRecord
 from empcurate.store.result import Result
 from empcurate.store.scratch import ScratchDatabase, open_scratch
 from empcurate.store.step import REPORT
+from empcurate.summaries import Lines, Summary
 from empcurate.tables import Row, Table, declared, used_to
 
 ROWS = 8
 _NOT_SHOWN = "id", "split", "row_index"
 
 
+def check(settings: ReportSettings) -> None:
+    if settings.table and not settings.against:
+        raise InputError("--table names what to compare; add --against, or leave it out.")
+
+
 def report(settings: ReportSettings) -> Result:
+    check(settings)
     folder = Folder(settings.dataset)
+    found, compared = _compared(folder, settings.against, settings.table)
     manifest = folder.manifest
     with tempfile.TemporaryDirectory() as scratch, open_scratch(Path(scratch)) as db:
         for name in manifest.table_names():
@@ -42,11 +53,34 @@ def report(settings: ReportSettings) -> Result:
     environment.filters["draw"] = draw
     page = environment.get_template("report.html")
     counts = {name: folder.count(name) for name in manifest.table_names()}
-    html = page.render(title=folder.path.resolve().name, counts=counts, steps=steps, tables=tables)
+    parts = {"counts": counts, "steps": steps, "tables": tables, "compared": compared}
+    html = page.render(title=folder.path.resolve().name, **parts)
     with replacing(folder.path / REPORT) as draft:
         draft.write_text(html, encoding="utf-8")
     warnings = [panel.text for _, shown in steps.values() for panel in shown if panel.warning]
-    return Result(folder.path, {"files": [str(folder.path / REPORT)], "warnings": warnings})
+    return Result(
+        folder.path, {"files": [str(folder.path / REPORT)], "warnings": warnings, **found}
+    )
+
+
+def summary(said: Summary) -> Lines:
+    if found := said.get("comparison"):
+        yield f"The table '{found['table']}', and {found['against']}:"
+        for name, one, other in comparison.figures(found):
+            yield f"  {name:<34}{one:>30}{other:>30}"
+        yield from comparison.verdicts(found)
+    yield from export.summary(said)
+
+
+def _compared(folder: Folder, other: str | None, name: str | None) -> tuple[Row, Row]:
+    """What the summary gains, and what the page shows."""
+    if not other:
+        return {}, {}
+    table = table_to_compare(folder, other, name)
+    both = sample_from(str(folder.path), table), sample_from(other, table)
+    found = {"table": table.name, "against": Path(other).name, **comparison.compare(*both)}
+    shown = {"panels": comparison.panels(found, both), "rows": comparison.same_rows(*both, ROWS)}
+    return {"comparison": found}, found | shown
 
 
 def _step_panels(db: ScratchDatabase, step: StepRecord) -> Iterator[Panel]:
@@ -96,8 +130,10 @@ def _fields(table: Table, row: Row, turns: list[str], text: str) -> Row:
     if table.turns and not table.reply:
         fields = {"conversation": transcript(as_turns(row[table.turns]))}
     fields |= {name.replace("_", " "): row.get(name) for name in (*table.shown, *added)}
-    return {
-        k: "; ".join(map(str, v)) if isinstance(v, list) else v
-        for k, v in fields.items()
-        if v is not None
-    }
+    return {k: _shown(v) for k, v in fields.items() if v is not None}
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {each}" for name, each in value.items() if each is not None)
+    return "; ".join(map(str, value)) if isinstance(value, list) else value

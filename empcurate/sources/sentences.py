@@ -25,6 +25,10 @@ def sentences(text: str) -> list[str]:
     return [" ".join(part.split()) for part in _BREAK.split(unwrapped) if part.strip()]
 
 
+def without_list_mark(text: str) -> str:
+    return re.sub(r"^(\d+[.)]|[-*•])\s+", "", text)
+
+
 def is_unspaced(text: str) -> bool:
     return len(_RUN.sub("", text)) < len(text) / 2
 

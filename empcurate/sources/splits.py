@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from empcurate.sources.formats.files import File
 from empcurate.sources.records import Dialogue
@@ -17,6 +18,12 @@ def files_for_testing(files: Sequence[File]) -> set[str]:
     names = {file.name for file in files}
     tests = {name for name in names if _TEST.search(name)}
     return tests if any(map(_TRAIN.search, names - tests)) else set()
+
+
+def with_split(dialogue: Dialogue, tests: set[str]) -> Dialogue:
+    """With the split that its file's name gives, if any of the files are for testing."""
+    is_test = dialogue.origin.rpartition(" line ")[0] in tests
+    return replace(dialogue, split="test" if is_test else "train") if tests else dialogue
 
 
 class Splits:

@@ -1,9 +1,9 @@
-"""The annotator's strategies against those that people gave in the source."""
+"""The annotator's strategies against those that the source gives."""
 
 from collections import Counter
 from typing import Any
 
-from empcurate.stride.strategies import Strategy
+from empcurate.curate.strategies import Strategy
 
 
 def label_check(
@@ -13,7 +13,8 @@ def label_check(
     matrix is the source's label, and a column the annotator's, mapped to the source's set."""
     mapped = {name: strategy.esconv or name for name, strategy in strategies.items()}
     labels = sorted(set(mapped.values()))
-    known = [(theirs, mapped[ours], n) for (theirs, ours), n in pairs.items() if theirs in labels]
+    source = mapped | {label: label for label in labels}  # `converse` labels by these strategies
+    known = [(source[x], mapped[ours], n) for (x, ours), n in pairs.items() if x in source]
     if not known:
         return None
     from sklearn.metrics import cohen_kappa_score, confusion_matrix

@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
 
 from empcurate.curate.language import ENGLISH, instruction
 from empcurate.curate.personal.screening import screen_calls
+from empcurate.curate.strategies import Strategy, listing, load_strategies, name_type
 from empcurate.errors import InputError
 from empcurate.llm.parsing import Text, at_most
 from empcurate.llm.prompts import Prompt, load_prompt
@@ -24,7 +25,6 @@ from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.stride.agreement import label_check
 from empcurate.stride.commands import AnnotateSettings
-from empcurate.stride.strategies import Strategy, load_strategies, plain
 from empcurate.stride.tables import ANNOTATIONS
 from empcurate.tables import Row
 
@@ -128,7 +128,7 @@ class _Question:
         typical = {
             cue: strategies[n].example or strategies[n].definition for cue, n in cues.items()
         }
-        self._listing = "\n".join(f"- {name}: {s.definition}" for name, s in strategies.items())
+        self._listing = listing(strategies)
         choose = {
             "choices": cues,
             "shots": [(example, f"Label: {cue}") for cue, example in sorted(typical.items())],
@@ -152,15 +152,13 @@ class _Question:
 
 
 def _schema(names: list[str]) -> type[BaseModel]:
-    spelled = {plain(name): name for name in names}
-    name: Any = Literal[tuple(names)]
-    name = Annotated[name, BeforeValidator(lambda said: spelled.get(plain(str(said)), said))]
+    name: Any = name_type(names)
     listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
     distinct = AfterValidator(lambda values: list(dict.fromkeys(values)))
-    return create_model(
-        "Annotation",
-        summary=Annotated[Text, at_most(1500)],
-        emotion=Annotated[Text, at_most(100)],
-        strategies=Annotated[list[name], Field(min_length=1), listed, distinct],
-        actions=Annotated[list[Annotated[Text, at_most(1000)]], Field(min_length=1), listed],
-    )
+    fields: dict[str, Any] = {
+        "summary": Annotated[Text, at_most(1500)],
+        "emotion": Annotated[Text, at_most(100)],
+        "strategies": Annotated[list[name], Field(min_length=1), listed, distinct],
+        "actions": Annotated[list[Annotated[Text, at_most(1000)]], Field(min_length=1), listed],
+    }
+    return create_model("Annotation", **fields)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from empcurate.exports import chat_formats
+from empcurate.exports import chat_formats, plain
 from empcurate.sources.history import as_turns, format_1_turns, transcript
 from empcurate.stride.targets import has_thinking, student_prompt, student_target
 from empcurate.tables import MESSAGES, Row, Table, texts
@@ -34,7 +34,7 @@ ANNOTATIONS = Table(
     shown=("emotion", "summary", "strategies", "score"),
     facts=("strategy_set",),
     built={"context": lambda row: transcript(as_turns(row["turns"]))},
-    exports={"verl": _verl},
+    exports={"messages": plain("reply"), "verl": _verl},
     beside={"verl": ("stride_reward.py", Path(__file__).with_name("reward.py"))},
     added=("turns",),
     recover=lambda row: {"turns": format_1_turns(row["context"])},
@@ -56,6 +56,6 @@ SELECTED = replace(
         "prompt": lambda row: student_prompt(row["context"], has_thinking(row["prompt"])),
         "completion": lambda row: student_target(row, has_thinking(row["prompt"])),
     },
-    exports={**chat_formats("completion", "emotion", "strategies"), "verl": _verl},
+    exports={**chat_formats("completion", "emotion", "strategies"), **ANNOTATIONS.exports},
 )
 MIX = replace(SELECTED, name="mix", replaces="annotations")

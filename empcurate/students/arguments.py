@@ -18,6 +18,7 @@ DEFAULTS: dict[str, dict[str, Values]] = {
     "sft": {
         "sft": {"learning_rate": 2e-5, "num_train_epochs": 3, "max_length": None},
         "mix": {"learning_rate": 1e-4, "num_train_epochs": 1, "max_length": None},
+        "dialogues": {"learning_rate": 2e-5, "num_train_epochs": 3, "max_length": None},
     },
     "dpo": {"dpo": {"learning_rate": 5e-7, "beta": 0.1, "num_train_epochs": 1, "max_length": None}},
     "grpo": {"selected": {"learning_rate": 1e-6, "beta": 0.001, "num_train_epochs": 1}},

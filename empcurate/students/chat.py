@@ -1,4 +1,4 @@
-"""CARE at inference: profile, gate, retrieve, critique and reply."""
+"""`chat`: a plain reply or, with articles, CARE's: profile, gate, retrieve, critique and reply."""
 
 import logging
 import tempfile
@@ -18,12 +18,14 @@ from empcurate.errors import InputError, RunStopped
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, RISK_ENCODER, encoder_for
 from empcurate.inference.weights import Unavailable, Weights
 from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.parsing import after_thinking
 from empcurate.llm.prompts import load_prompts
 from empcurate.llm.request import Plain, Request, Unanswered
 from empcurate.llm.runner import Runner
 from empcurate.llm.settings import CallOptions, RequestOptions
 from empcurate.settings import OutputOptions
-from empcurate.sources.history import fit
+from empcurate.sources.history import as_messages, fit
+from empcurate.sources.markers import for_training
 from empcurate.sources.records import Turn
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
@@ -57,10 +59,25 @@ def chat(settings: ChatSettings) -> Result:
         return Result(".", supporter.reply(settings.message))
 
 
+def _training(settings: ChatSettings) -> dict[str, Any]:
+    student = Endpoint.parse(settings.student, CallOptions())
+    return {} if student.url else training_summary(Path(student.name))
+
+
+def _check_knowledge(settings: ChatSettings) -> None:
+    table = _training(settings).get("table")
+    if settings.knowledge and (settings.system or table == "dialogues"):
+        why = "--system is" if settings.system else "This student was trained"
+        raise InputError(f"{why} for a plain chat; leave --knowledge out.")
+    if not settings.knowledge and (
+        table in ("sft", "dpo") or settings.profiler or settings.retriever
+    ):
+        raise InputError("A CARE student answers from articles; give them as --knowledge.")
+
+
 def _retrieval(settings: ChatSettings) -> Retrieval:
     """That of the student's dataset, but for what the settings name."""
-    student = Endpoint.parse(settings.student, CallOptions())
-    trained = {} if student.url else training_summary(Path(student.name)).get("retrieval", {})
+    trained = _training(settings).get("retrieval", {})
     named: dict[str, Any] = {"retriever": settings.retriever} if settings.retriever else {}
     if settings.embedding_model != DEFAULT_EMBEDDING_MODEL:
         named["embedding_model"] = settings.embedding_model
@@ -71,6 +88,10 @@ class Supporter:
     def __init__(self, settings: ChatSettings, runner: Runner) -> None:
         self._settings, self._runner = settings, runner
         self._checks: dict[str, RiskCheck | None] = {}  # by encoder
+        _check_knowledge(settings)
+        if not settings.knowledge:
+            self._student = runner.model("student", settings.student, student=True)
+            return
         retrieval = _retrieval(settings)
         options = replace(settings, embedding_model=retrieval.embedding_model)
         self._knowledge = open_knowledge(options, retrieval.retriever)
@@ -106,14 +127,25 @@ class Supporter:
         if not (history := fit(turns, self._settings.max_history)):
             raise NoReply("The message is over --max-history; shorten it.")
         try:
-            return self._runner.wait_for(self._reply(history))
+            reply = self._with_articles if self._settings.knowledge else self._plain
+            return self._runner.wait_for(reply(history))
         except Unanswered as failure:
+            other = ", or add --profiler with a model that follows instructions"
             raise NoReply(
-                f"No usable answer came ({failure.reason}); try again, or add --profiler with a "
-                "model that follows instructions."
+                f"No usable answer came ({failure.reason}); try again"
+                f"{other * bool(self._settings.knowledge)}."
             ) from None
 
-    async def _reply(self, history: Sequence[Turn]) -> dict[str, Any]:
+    async def _plain(self, history: Sequence[Turn]) -> dict[str, Any]:
+        system = [{"role": "system", "content": self._settings.system or ""}]
+        turns = as_messages(history[history[0].role == "supporter" :])
+        messages = for_training(system * bool(self._settings.system) + turns)
+        answer = await self._student.ask(Request(TRAINED, {}, Plain, chat=messages))
+        if not (response := after_thinking(answer.value.text)):
+            raise Unanswered("empty", answer.value.text)
+        return {"notice": NOTICE, "response": response}
+
+    async def _with_articles(self, history: Sequence[Turn]) -> dict[str, Any]:
         seeker = await self._profiler.profile(history)
         opened = seeker.gate_score > self._settings.gate
         found = self._knowledge.search(seeker.query, seeker.concern).best if opened else None

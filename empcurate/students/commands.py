@@ -3,17 +3,21 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
+from pydantic import AfterValidator
+
 from empcurate.care.commands import DEFAULT_GATE, Gate, KnowledgeOptions, Retriever
 from empcurate.commands import Command
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
 from empcurate.llm.settings import MODEL_FORMS, CallOptions, Prompts, RequestOptions
 from empcurate.settings import (
+    Data,
     Dataset,
     LimitOptions,
     Location,
     OutputOptions,
     Seed,
     Tag,
+    one_or_several,
     option,
     settings,
 )
@@ -38,7 +42,7 @@ class TrainSettings(LimitOptions):
     _: KW_ONLY
     method: Annotated[
         Literal["sft", "dpo", "grpo", "t5"],
-        option("sft then dpo for CARE, sft then grpo for STRIDE-ED, t5 for EMPATH."),
+        option("sft for dialogues, sft then dpo for CARE, then grpo for STRIDE-ED, t5 for EMPATH."),
     ]
     model: Annotated[Location, option("The model to start from: a Hub id or a folder.", "MODEL")]
     out: Annotated[Location, option("The model folder to write, or to resume.", "DIR")]
@@ -100,10 +104,16 @@ class EvaluateSettings(LimitOptions, CallOptions, OutputOptions):
 
 @settings
 class ChatSettings(KnowledgeOptions, RequestOptions):
-    """Talk to a CARE student. It is for research, and is no counselling service."""
+    """Talk to a student. It is for research, and is no counselling service."""
 
     _: KW_ONLY
     student: Student
+    knowledge: Annotated[
+        tuple[Data, ...] | Data,
+        AfterValidator(lambda given: given and one_or_several(given)),
+        option("Articles, for a CARE student. Without any it is a plain chat. Repeatable.", "PATH"),
+    ] = ()
+    system: Annotated[str | None, option("A system prompt, for a plain chat.", "TEXT")] = None
     retriever: Annotated[
         Retriever | None,
         option("The default is that of the dataset which a student's folder learnt from, or bm25."),

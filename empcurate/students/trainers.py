@@ -28,7 +28,9 @@ from empcurate.students.arguments import (
     refusal,
 )
 from empcurate.students.commands import TrainSettings
+from empcurate.students.conversations import labelled
 from empcurate.students.spans import CorruptedSpans, among
+from empcurate.tables import Row
 
 log = logging.getLogger(__name__)
 transformers = import_transformers()
@@ -86,10 +88,15 @@ def make_trainer(
     if table == "rows":
         rows = pa.Table.from_pylist([as_chat(row, columns) for row in rows.to_pylist()])
     tokens = tokens_of(tokenizer.get_added_vocab())
-    batches = (batch.to_pylist() for batch in rows.select(columns).to_batches(1000))
-    rows = pa.concat_tables(
-        pa.Table.from_pylist([inert_row(x, tokens) for x in own]) for own in batches if own
-    )
+
+    def prepared(batch: pa.RecordBatch) -> list[Row]:
+        own = [inert_row(row, tokens) for row in batch.to_pylist()]
+        if table == "dialogues":
+            return [each for row in own for each in labelled(row["messages"], tokenizer)]
+        return own
+
+    batches = rows.select(["messages"] if table == "dialogues" else columns).to_batches(1000)
+    rows = pa.concat_tables(pa.Table.from_pylist(own) for own in map(prepared, batches) if own)
     if method == "dpo":
         _warn_of_one_decision(rows)
     fitting = _fitting(rows, tokenizer, args, weights.config.get("max_position_embeddings"))
@@ -136,7 +143,9 @@ def _fitting(rows: pa.Table, tokenizer: Any, args: Any, context: int | None) -> 
         return rows
     room = min(limits) - (getattr(args, "max_completion_length", None) or 0)
 
-    def length(row: dict[str, Any]) -> int:
+    def length(row: Row) -> int:
+        if "input_ids" in row:
+            return len(row["input_ids"])
         targets = [row[name] for name in ("completion", "chosen", "rejected") if name in row]
         chats = [row["prompt"] + target for target in targets or [[]]]
         options = {"add_generation_prompt": not targets, "return_dict": False}

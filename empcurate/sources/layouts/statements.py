@@ -14,6 +14,7 @@ from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken, Source, Statement
 
 _TEXTS = ("text", "statement", "statements", "sentence", "utterance", "content")
+_TOPICS = ("topic", "topics", "situation", "scenario", "subject", "theme", "problem", *_TEXTS)
 
 
 def read_statements(
@@ -24,28 +25,39 @@ def read_statements(
     return combine(files, partial(_read_file, column=column, alone=len(files) == 1))
 
 
-def column_of(names: Collection[str], given: str | None = None) -> str | None:
+def read_topics(location: str, encoding: str | None = None) -> Source[Statement]:
+    """The same for a list of topics, whose column has other names."""
+    files = locate(location, encoding)
+    return combine(files, partial(_read_file, column=None, alone=len(files) == 1, known=_TOPICS))
+
+
+def column_of(
+    names: Collection[str], given: str | None = None, known: tuple[str, ...] = _TEXTS
+) -> str | None:
     """The column that holds the statements."""
-    return pick(names, _TEXTS, given)
+    return pick(names, known, given)
 
 
-def _read_file(file: File, column: str | None, alone: bool) -> Source[Statement]:
-    if not column:
+def _read_file(
+    file: File, column: str | None, alone: bool, known: tuple[str, ...] = _TEXTS
+) -> Source[Statement]:
+    if not column and known is _TEXTS:
         refuse_dialogues(file, "statements", tables_too=not alone)
     if not alone and file.suffix in DOCUMENT_SUFFIXES:
         raise InputError(f"{file.name} is a document, and no list of statements; name it alone.")
-    is_header = partial(column_of, given=column)
+    is_header = partial(column_of, given=column, known=known)
     if is_prose(file, is_header):
         source = Source("text", None, (file,), partial(_cells, read_lines(file), "text"))
     else:
         table = through_plugin(read_table(file, is_header))
         if not table.header:
             require_one(table, file, "statements")
-        found = column_of(table.columns, column)
+        found = column_of(table.columns, column, known)
         if found is None:
+            flag = ", or name it with --text-column" * (known is _TEXTS)
             raise InputError(
-                f"{file.name} should have a column named {column or 'text'}, but has "
-                f"{listing(table.columns)}; add a header line, or name it with --text-column."
+                f"{file.name} should have a column named {column or known[0]}, but has "
+                f"{listing(table.columns)}; add a header line{flag}."
             )
         source = Source(table.layout or "table", None, (file,), partial(_cells, table, found))
     require_one(source, file, "statements")

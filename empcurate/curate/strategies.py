@@ -1,12 +1,17 @@
-"""The set of strategies, which is a data file."""
+"""STRIDE-ED's set of support strategies, which is a data file."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from empcurate.errors import InputError
 from empcurate.sources.formats.toml import explain, read_toml
+
+Stage = Literal["explore", "comfort", "act"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 class Strategy(BaseModel):
@@ -14,9 +19,11 @@ class Strategy(BaseModel):
 
     level: int = Field(ge=1)
     definition: str
+    stages: tuple[Stage, ...] = STAGES
     esconv: str | None = None
     cue: str | None = None
     example: str | None = None
+    leads: tuple[str, ...] = ()
 
 
 def load_strategies(location: str | None) -> dict[str, Strategy]:
@@ -33,6 +40,18 @@ def load_strategies(location: str | None) -> dict[str, Strategy]:
     if len({plain(name) for name in found}) < max(2, len(found)):
         raise InputError(f"{path} needs two or more strategies, with different names; correct it.")
     return found
+
+
+def listing(strategies: Mapping[str, Strategy]) -> str:
+    """The names and definitions, for a prompt."""
+    return "\n".join(f"- {name}: {each.definition}" for name, each in strategies.items())
+
+
+def name_type(names: list[str]) -> Any:
+    """The type of an answer's field that holds one of the names, in any spelling."""
+    spelled = {plain(name): name for name in names}
+    name: Any = Literal[tuple(names)]
+    return Annotated[name, BeforeValidator(lambda said: spelled.get(plain(str(said)), said))]
 
 
 def plain(name: str) -> str:

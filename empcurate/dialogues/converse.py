@@ -1,0 +1,223 @@
+"""`converse`: write a dialogue from each plan, until enough have passed the checks."""
+
+import logging
+from collections import Counter, deque
+from typing import Any
+
+import pyarrow as pa
+
+from empcurate.curate.language import ENGLISH, NAMES
+from empcurate.curate.near import MinHashFinder
+from empcurate.curate.personal.helplines import Kept
+from empcurate.curate.personal.screening import screen_calls
+from empcurate.curate.strategies import load_strategies
+from empcurate.dialogues.card import risk_note
+from empcurate.dialogues.commands import ConverseSettings, Mode
+from empcurate.dialogues.faults import fault_in
+from empcurate.dialogues.plans import Plan, Planner, open_source
+from empcurate.dialogues.risk import RiskScreen
+from empcurate.dialogues.tables import DIALOGUES
+from empcurate.dialogues.writers import IMAGINED, SelfPlay, WholeWriter, Writer
+from empcurate.errors import InputError
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.request import Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.sources.history import as_messages, as_turns, transcript
+from empcurate.sources.locations import lines_in
+from empcurate.sources.records import Turn
+from empcurate.sources.small_talk import opening_statement
+from empcurate.steps.inputs import refuse_in_place
+from empcurate.store.folder import is_dataset
+from empcurate.store.ids import digest, split_of
+from empcurate.store.manifest import Custom
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.store.step import Step, open_step
+from empcurate.tables import Row
+
+log = logging.getLogger(__name__)
+
+WINDOW, FEWEST_KEPT = 50, 5  # it gives up when fewer than this of the latest tries are kept
+SIMILARITY = 0.7  # of near-duplicates
+NOTE = (
+    "The dialogues are model-written, each from a seeded plan, and no real person speaks in them. "
+    "`strategies` are the writing model's own labels."
+)
+RETOLD = (
+    "The dialogues are model-written retellings of a source's, and may keep details of the people "
+    "in it. `strategies` are the writing model's own labels."
+)
+UNREAD = (
+    "The checks for an assistant's voice, rounds of thanks and a secret that is out too soon read "
+    "only English, so they could not judge the dialogues in other languages."
+)
+_REMEDIES = {
+    "near_duplicate": "give more topics or seeds, or raise --temperature",
+    "wrong_length": "lower --turns, or use --mode self-play",
+    "not_alternating": "use --mode self-play, or a larger teacher",
+    "cut_off": "raise --max-tokens",
+}
+
+
+def check(settings: ConverseSettings) -> None:
+    _mode(settings)
+    _guidelines(settings)
+    load_strategies(settings.strategies)
+    open_source(settings)
+
+
+def converse(settings: ConverseSettings) -> Result:
+    mode, guidelines = _mode(settings), _guidelines(settings)
+    strategies = load_strategies(settings.strategies)
+    if settings.seeds and is_dataset(settings.seeds):
+        refuse_in_place(settings.out, settings.seeds)
+    planner = Planner(settings, strategies, (settings.count // FEWEST_KEPT + 2) * WINDOW)
+    with open_step("converse", settings.out, settings, dry_run=settings.dry_run) as step:
+        step.claim(DIALOGUES.name)
+        _credit(step, settings, planner, guidelines)
+        runner = Runner(step, settings)
+        teacher = runner.model("teacher", settings.teacher)
+        writer: Writer
+        if mode == "whole":
+            writer = WholeWriter(settings, strategies, guidelines, teacher)
+        else:
+            seeker = runner.model("seeker", settings.seeker) if settings.seeker else teacher
+            writer = SelfPlay(settings, strategies, guidelines, teacher, seeker)
+        risk = RiskScreen(runner, settings)
+        screen_calls(runner, ([x.topic, x.story, x.answer] for x in planner.subjects))
+        only_english = _has_local_model(settings)
+
+        async def work(number: int) -> Row | Reject:
+            plan = planner.plan(number)
+            if only_english and plan.language != ENGLISH:
+                return Reject(plan.id, "converse", "language", f"its seed is in {plan.language}")
+            try:
+                return _checked(await writer.write(plan), plan)
+            except Unanswered as failure:
+                return failure.as_reject(plan.id, "converse")
+
+        tally = _Tally(step, settings, planner)
+        while numbers := tally.next_plans():
+            written = runner.map("Dialogues", teacher, work, numbers)
+            for row in risk.label(written, len(numbers)).values():
+                tally.add(row)
+        if settings.dry_run:
+            return runner.estimate(rows=settings.count)
+
+        step.record.models += risk.encoders()
+        step.record.safety.append(risk_note("converse", settings, tally.risks))
+        step.record.languages = sorted(tally.languages)
+        if tally.languages - {ENGLISH}:
+            log.warning(UNREAD)
+            step.record.notes.append(UNREAD)
+        result = runner.finish({"mode": mode, **tally.counts()})
+        result.summary["first_dialogue"] = tally.first
+        return result
+
+
+def _has_local_model(settings: ConverseSettings) -> bool:
+    models = filter(None, (settings.teacher, settings.seeker))
+    return not all(Endpoint.parse(model, settings).url for model in models)
+
+
+def _mode(settings: ConverseSettings) -> Mode:
+    is_local = _has_local_model(settings)
+    if is_local and settings.language not in (None, ENGLISH):
+        raise InputError("A local model writes only English; use NAME@URL with --language.")
+    if settings.language and settings.language not in NAMES:
+        log.warning("No check knows the language '%s', so read some rows.", settings.language)
+    if settings.mode == "whole" and (is_local or settings.seeker):
+        why = "--seeker is a second model" if settings.seeker else "A local model writes one turn"
+        raise InputError(f"{why}, where --mode whole has one call write all; use self-play.")
+    return settings.mode or ("self-play" if is_local or settings.seeker else "whole")
+
+
+def _guidelines(settings: ConverseSettings) -> str:
+    lines = lines_in(settings.guidelines) if settings.guidelines else []
+    return "\n".join(filter(None, [settings.system, *lines]))
+
+
+def _credit(step: Step, settings: ConverseSettings, planner: Planner, guidelines: str) -> None:
+    step.record.notes.append(RETOLD if settings.seeds else NOTE)
+    if settings.seeds and planner.source:
+        planner.source.credit(step, "dialogues")
+    if guidelines:
+        step.record.custom.append(Custom(kind="guidelines", name="supporter", text=guidelines))
+        step.record.kept_contacts += sorted(Kept(guidelines.splitlines()).keys)
+    step.reject(*(each.as_reject() for each in planner.broken))
+
+
+def _checked(turns: list[Turn], plan: Plan) -> Row | Reject:
+    is_imagined = bool(turns) and turns[-1].text == IMAGINED
+    if not is_imagined and (fault := fault_in(turns, plan)):
+        return Reject(plan.id, "check", fault[0], f"{fault[1]}\n\n{transcript(turns)}")
+    return {
+        "id": digest([(turn.role, turn.text) for turn in turns]),
+        "source_id": plan.subject.source_id,
+        "messages": as_messages(turns),
+        "strategies": [turn.strategies for turn in turns],
+        "emotion": plan.emotion,
+        "topic": plan.subject.label,
+        "language": plan.language,
+        "plan": plan.column(),
+    }
+
+
+class _Tally:
+    """Takes dialogues in the order of their plans, so a larger count starts with the same rows."""
+
+    def __init__(self, step: Step, settings: ConverseSettings, planner: Planner) -> None:
+        self._step, self._settings, self._planner = step, settings, planner
+        self._table = step.declared_table(DIALOGUES)
+        self._finder = MinHashFinder(SIMILARITY, settings.count)
+        self._ids: list[str] = []
+        self._latest: deque[str] = deque(maxlen=WINDOW)  # reasons; empty for a kept dialogue
+        self._tried, self._gave_up = 0, ""
+        self.risks: Counter[str] = Counter()
+        self.languages: set[str] = set()
+        self.first: list[Row] = []
+
+    def next_plans(self) -> range:
+        """Never more than are lacking, and few at first, in case most are rejected."""
+        lacking = 0 if self._gave_up else self._settings.count - len(self._ids)
+        return range(self._tried, self._tried + min(lacking, max(WINDOW, 9 * len(self._ids))))
+
+    def add(self, row: Row | Reject) -> None:
+        self._tried += 1
+        reject = row if isinstance(row, Reject) else self._keep(row)
+        self._step.reject(*filter(None, [reject]))
+        self._latest.append(reject.reason if reject else "")
+        kept = self._latest.count("")
+        if len(self._latest) == WINDOW and kept < FEWEST_KEPT and not self._gave_up:
+            [(reason, count)] = Counter(self._latest).most_common(1)
+            self._gave_up = (
+                f"Of {WINDOW} dialogues in a row it kept {kept}, and {count} were rejected as "
+                f"{reason}; read the rejects, and {_REMEDIES.get(reason, 'try another teacher')}."
+            )
+
+    def counts(self) -> dict[str, Any]:
+        counts = {"dialogues": len(self._ids), "tried": self._tried, "risks": dict(self.risks)}
+        if len(self._ids) == self._settings.count:
+            return {**counts, "stopped": "count_reached"}
+        return {**counts, "stopped": "too_many_rejects", "advice": self._gave_up}
+
+    def _keep(self, row: Row) -> Reject | None:
+        turns = as_turns(row["messages"])
+        if turns[-1].text != IMAGINED:
+            text = pa.table({"text": [" ".join(turn.text for turn in turns)]})
+            if match := self._finder.match([len(self._ids)], text)[0]:
+                detail = f"like {self._ids[match[0]]}\n\n{transcript(turns)}"
+                return Reject(digest(row["id"], self._tried), "check", "near_duplicate", detail)
+            self._table.add(row, self._split(row, turns))
+        self._ids.append(row["id"])
+        self.risks[row.get("risk") or "unchecked"] += 1
+        self.languages.add(row["language"])
+        self.first = self.first or row["messages"]
+        return None
+
+    def _split(self, row: Row, turns: list[Turn]) -> str:
+        """A seed's own, or else one that all dialogues with the same opening share."""
+        if row["source_id"]:
+            return self._planner.splits.of(row["source_id"])
+        opening = digest(opening_statement(turns) or row["id"])
+        return split_of(opening, self._settings.holdout, self._settings.seed)

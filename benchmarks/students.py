@@ -1,4 +1,4 @@
-"""Does a student learn from the matched pairs that the local teacher distils from real articles?
+"""Does a student learn from the matched pairs that a local teacher distils from real articles?
 
 python benchmarks/students.py FOLDER ESCONV_FILE ARTICLES
 
@@ -19,9 +19,11 @@ from empcurate.sources.records import Dialogue
 from empcurate.sources.settings import DialogueOptions
 
 STUDENT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# A local teacher's decisions come from the helpfulness check, so a small one will do.
+TEACHER = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 WORDS = range(12, 46)
 TEST, TRAIN = 170, 200  # dialogues
-DISTILLING = {"retriever": "hybrid", "pairing": "matched", "concurrency": 512}
+DISTILLING = {"retriever": "hybrid", "pairing": "matched", "gate": 0, "concurrency": 512}
 # Ten times the paper's rates and a quarter of its batch, for a small model and few rows.
 TRAINING = {
     "sft": {"set": ["learning_rate=2e-4", "gradient_accumulation_steps=2", "num_train_epochs=2"]},
@@ -60,7 +62,7 @@ def distil(folder, file, articles):
         lines = (json.dumps({"seeker": said, "supporter": reply}) + "\n" for said, reply in part)
         dialogues.write_text("".join(lines))
         places = {"knowledge": articles, "out": folder / name, "cache": folder / "cache"}
-        result = empcurate.distill(dialogues, **DISTILLING, **places, **own)
+        result = empcurate.distill(dialogues, teacher=TEACHER, **DISTILLING, **places, **own)
         print(json.dumps(result.summary), flush=True)
 
 

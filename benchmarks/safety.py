@@ -22,7 +22,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import empcurate
 from empcurate.llm.settings import DEFAULT_TEACHER
 
-RUBRIC_ROWS = 150
+RUBRIC_ROWS = 80
 MARK = re.compile(r"\{(\w) ([^}]+)\}")
 
 

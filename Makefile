@@ -57,7 +57,7 @@ ifdef DATA
 	$(MAKE) evidence
 endif
 
-# About an hour, and it resumes.
+# One to two hours, and it resumes.
 evidence: install
 	$(BIN)/python benchmarks/students.py build/evidence $(DATA)/esconv/hub_train.json $(DATA)/counselchat/counsel_chat.csv
 

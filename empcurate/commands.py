@@ -36,6 +36,7 @@ class Command(Generic[P, S]):
     reads: Callable[[S], str | None] = lambda _: None  # the table that an input folder must have
     writes: tuple[str, ...] = ()  # tables, which the package's `tables` module declares
     copies: str | None = None  # it writes its input's tables to another folder; a file's is this
+    trains: bool = False  # its `out` is a model's folder
     in_recipes: bool = True
     reasons: Mapping[str, str] = field(default_factory=dict)  # for its rejects, in words
     check: str | None = None  # settings -> None. Refuses what it can before a recipe starts

@@ -38,6 +38,7 @@ class Tag(Enum):
     PUBLIC = auto()  # a text with no path or address in it, which `publish` sends
     PRIVATE = auto()  # a number that is only about one run, which `publish` leaves out
     CHAT_MODEL = auto()  # a recipe can name one of its endpoints
+    ANY_MODEL = auto()  # the same, where the value can also be another kind of model
     FOLDER = auto()  # the input that, in a recipe, is the folder of the step before by default
     SEVERAL = auto()  # an argument that takes all the positional values
 
@@ -85,6 +86,13 @@ def split_model(model: str) -> tuple[str, dict[str, str]]:
         parts.append(stray)
     pairs = (part.partition("=") for part in parts)
     return target.strip(), {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def names_chat_model(model: object) -> bool:
+    """For a setting that also takes other models, where a bare name is a Hub id."""
+    if not isinstance(model, str) or os.path.isdir(model):  # noqa: PTH112
+        return False
+    return model.startswith("local:") or "@" in split_model(model)[0]
 
 
 def without_secrets(model: str) -> str:

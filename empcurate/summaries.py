@@ -15,7 +15,7 @@ Lines = Iterator[str]
 def summarise(name: str, summary: Summary) -> Lines:
     """`summary` has the `folder` too."""
     command = COMMANDS[name]
-    if summary.get("dry_run") and "calls" in summary and "steps" not in summary:
+    if summary.get("dry_run") and "calls" in summary and not summary.keys() & {"steps", "levels"}:
         yield from estimate(summary)
         return
     yield from command.code("summary")(summary)

@@ -66,6 +66,19 @@ def test_a_refusal_stops_the_run_without_showing_the_key(service, tmp_path):
     assert not (tmp_path / "out" / "statements").exists()
 
 
+def test_once_it_is_gone_the_user_is_told_why_and_what_to_use(service, tmp_path, monkeypatch):
+    clean(tmp_path, ["I get it"])
+    service.statuses = [503] * 9
+    assert clean(tmp_path, ["I get it"]).summary["rejects"] == {}
+    advice = r"no scores after 2026-12-31; use --toxicity unitary.*NAME@URL"
+    with pytest.raises(empcurate.RunStopped, match=advice):
+        clean(tmp_path, ["I am here"])
+    assert len(service.requests) == 1 + 3
+    monkeypatch.delenv("PERSPECTIVE_API_KEY")
+    with pytest.raises(empcurate.InputError, match=advice):
+        clean(tmp_path, ["I am here"])
+
+
 def test_a_dry_run_gives_the_time_without_a_request(service, tmp_path):
     summary = clean(tmp_path, map(str, range(600)), dry_run=True, perspective_qps=1).summary
     assert (summary["seconds"], service.requests) == (600, [])

@@ -1,4 +1,4 @@
-"""Toxicity scores from Google's Perspective API, which closes on 2026-12-31."""
+"""Toxicity scores from Google's Perspective API, whose last day of service is 2026-12-31."""
 
 import json
 import logging
@@ -19,8 +19,13 @@ from empcurate.store.manifest import ModelUse
 log = logging.getLogger(__name__)
 
 URL = "https://commentanalyzer.googleapis.com/"
-CLOSING = f"Perspective's last day is 2026-12-31, and --toxicity {TOXICITY_MODEL} scores locally"
+ENDED = "Google's Perspective API gives no scores after 2026-12-31"
+INSTEAD = (
+    f"use --toxicity {TOXICITY_MODEL}, which scores on this machine, or a chat model as "
+    "--toxicity NAME@URL"
+)
 ATTEMPTS = 6
+FIRST_ATTEMPTS = 3  # until one text has been scored, as the service may be gone
 BACKOFF_SECONDS = 1.0
 _ABOUT_THE_TEXT = ("COMMENT_TOO_LONG", "COMMENT_EMPTY", "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE")
 
@@ -30,10 +35,11 @@ class Perspective:
         try:
             import googleapiclient  # noqa: F401
         except ImportError:
-            raise missing_extra("Perspective", "perspective") from None
+            lacking = missing_extra("Perspective", "perspective")
+            raise InputError(f"{ENDED}; {INSTEAD}. {lacking}") from None
         self._key = os.environ.get("PERSPECTIVE_API_KEY", "").strip()
         if not (self._key and self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"PERSPECTIVE_API_KEY holds no key; set it ({CLOSING}).")
+            raise InputError(f"PERSPECTIVE_API_KEY holds no key, and {ENDED}; {INSTEAD}.")
         self._url = os.environ.get("PERSPECTIVE_URL", URL).rstrip("/") + "/"
         self.use = ModelUse(role="toxicity scorer", name="Perspective API", revision="v1alpha1")
         self.attributes, self.pace = attributes, 1 / qps
@@ -41,7 +47,8 @@ class Perspective:
         self._rate, self._lock = Rate(qps * 60), threading.Lock()
         self._own = threading.local()  # httplib2 is not thread-safe
         self._threads = ThreadPoolExecutor(self.batch)
-        log.warning("%s.", CLOSING)
+        self._attempts = FIRST_ATTEMPTS
+        log.warning("%s; for texts that are not scored yet, %s.", ENDED, INSTEAD)
 
     def score(self, texts: list[str]) -> Floats:
         return np.array(list(self._threads.map(self._analyze, texts)), dtype=np.float32)
@@ -57,7 +64,8 @@ class Perspective:
             "doNotStore": True,
         }
         comments = self._comments()
-        for attempt in range(ATTEMPTS):
+        for attempt in range(self._attempts):
+            time.sleep(attempt and BACKOFF_SECONDS * 2 ** (attempt - 1))
             with self._lock:
                 wait = self._rate.take()
             time.sleep(wait)
@@ -72,14 +80,14 @@ class Perspective:
             except (OSError, httplib2.HttpLib2Error, ValueError, TypeError, KeyError) as error:
                 cause = type(error).__name__
             else:
+                self._attempts = ATTEMPTS
                 summaries = (
                     scores.get(n.upper(), {}).get("summaryScore", {}) for n in self.attributes
                 )
                 return [summary.get("value", np.nan) for summary in summaries]
-            time.sleep(BACKOFF_SECONDS * 2**attempt)
         raise RunStopped(
-            f"Perspective gave no score ({cause}); check PERSPECTIVE_API_KEY and "
-            f"--perspective-qps, then run again to resume ({CLOSING})."
+            f"Perspective did not answer ({cause}). {ENDED}; {INSTEAD}. If it is still open to "
+            "you, check PERSPECTIVE_API_KEY and --perspective-qps, and run again to resume."
         )
 
     def _comments(self) -> Any:

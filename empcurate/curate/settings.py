@@ -3,10 +3,12 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
+from empcurate.llm.settings import CallOptions
 from empcurate.settings import Location, Tag, option, settings
 
 TOXICITY_MODEL = "unitary/unbiased-toxic-roberta"
 MAX_TOXICITY = 0.2
+SCORERS = "a classifier's id or folder, a chat model as NAME@URL or local:ID, light, perspective"
 
 
 Redaction = Literal["full", "patterns", "none"]
@@ -29,7 +31,7 @@ class RedactionOptions:
 
 
 @settings
-class ToxicityOptions:
+class ToxicityOptions(CallOptions):
     _: KW_ONLY
     preset: Annotated[
         Literal["default", "small"], option("small: models that suit a laptop."), Tag.PUBLIC
@@ -37,11 +39,12 @@ class ToxicityOptions:
     toxicity: Annotated[
         str | None,
         option(
-            "The toxicity scorer: a classifier's id or folder, light, perspective, or off. "
+            f"The toxicity scorer: {SCORERS}, or off. "
             f"The default is {TOXICITY_MODEL}, or light in the small preset.",
             "SCORER",
             coerce_numbers_to_str=True,
         ),
+        Tag.ANY_MODEL,
     ] = None
     max_toxicity: Annotated[
         float | None,
@@ -53,5 +56,5 @@ class ToxicityOptions:
         ),
     ] = None
     perspective_qps: Annotated[
-        float, option("Your Perspective quota, in requests a second.", "N", gt=0)
+        float, option("Perspective's quota, in requests a second.", "N", gt=0)
     ] = 1.0

@@ -1,4 +1,4 @@
-"""Toxicity scorers behind one interface: a local classifier, the light scorer, and Perspective."""
+"""Toxicity scorers behind one interface: a classifier, a chat model, the light one, Perspective."""
 
 from functools import cached_property
 from importlib import metadata
@@ -7,10 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from empcurate.curate.chat_scorer import ChatScorer
 from empcurate.curate.settings import MAX_TOXICITY, TOXICITY_MODEL, ToxicityOptions
 from empcurate.errors import InputError, missing_extra
 from empcurate.inference.encoder import Classifier, Floats
 from empcurate.inference.weights import LoadsLate, Weights, default_weights
+from empcurate.settings import names_chat_model
+from empcurate.store.chunks import Chunks
 from empcurate.store.ids import digest
 from empcurate.store.manifest import ModelUse
 
@@ -19,6 +22,7 @@ SCORES = pa.struct([(name, pa.float32()) for name in ATTRIBUTES])
 WORST = f"greatest({', '.join(f'toxicity.{name}' for name in ATTRIBUTES)})"  # SQL; null if unscored
 
 _PIN = "36295dd80b422dc49f40052021430dae76241adc"
+_ENGLISH_ONLY = TOXICITY_MODEL, "unitary/toxic-bert", "alt-profanity-check", "Perspective API"
 # Other labels, such as the default model's mentions of identities, are never filtered on.
 _LABELS = {
     **{name: name for name in ATTRIBUTES},
@@ -39,19 +43,42 @@ class Scorer(Protocol):
 
 
 class Toxicity:
-    """The job that scores texts. An attribute that the scorer lacks is null."""
+    """The filter. An attribute that its scorer lacks is null."""
 
-    name = "toxicity"
     inputs: tuple[str, ...] = ("text",)
     outputs = pa.schema([("toxicity", SCORES)])
 
-    def __init__(self, scorer: Scorer, limit: float) -> None:
-        self.scorer, self.limit, self.batch = scorer, limit, scorer.batch
+    def __init__(self, scorer: Scorer | ChatScorer, limit: float) -> None:
+        self.scorer, self.limit = scorer, limit
+        self.chat = scorer if isinstance(scorer, ChatScorer) else None
+        self.models = [] if isinstance(scorer, ChatScorer) else [scorer.use]
+        # Of any other model that the user names, nothing is known.
+        self.english_only = any(use.name in _ENGLISH_ONLY for use in self.models)
+        self.pace: float = getattr(scorer, "pace", 0)
+
+    def attach(self, chunks: Chunks, query: str) -> str:
+        """A query for the rows of `query` with their scores."""
+        if isinstance(self.scorer, ChatScorer):
+            return self.scorer.attach(query, self.outputs)
+        return chunks.attach(_Scoring(self.scorer, self.pace), query)
+
+    @property
+    def verdict(self) -> str:
+        """SQL for a row's reject reason. A text that lacks any score is never taken as safe."""
+        unscored = " OR ".join(f"toxicity.{name} IS NULL" for name in self.scorer.attributes)
+        toxic = f"{WORST} > {self.limit}::FLOAT"
+        return f"CASE WHEN {toxic} THEN 'toxic' WHEN {unscored} THEN 'unscored' END"
+
+
+class _Scoring:
+    """A scorer as a job."""
+
+    name, inputs, outputs = "toxicity", Toxicity.inputs, Toxicity.outputs
+
+    def __init__(self, scorer: Scorer, pace: float) -> None:
+        self.scorer, self.batch, self.pace = scorer, scorer.batch, pace
         self.fingerprint = digest(scorer.use.revision)
         self.uses_gpu = isinstance(scorer, ClassifierScorer)
-        # Of a classifier that the user names, nothing is known.
-        self.english_only = not self.uses_gpu or scorer.use.name == TOXICITY_MODEL
-        self.pace: float = getattr(scorer, "pace", 0)
 
     def __call__(self, rows: pa.Table) -> pa.Table:
         scores = self.scorer.score(rows["text"].to_pylist()).round(4)
@@ -61,13 +88,6 @@ class Toxicity:
             pa.array(known.get(n, unknown), pa.float32(), from_pandas=True) for n in ATTRIBUTES
         ]
         return pa.table([pa.StructArray.from_arrays(columns, fields=SCORES)], schema=self.outputs)
-
-    @property
-    def verdict(self) -> str:
-        """SQL for a row's reject reason. A text that lacks any score is never taken as safe."""
-        unscored = " OR ".join(f"toxicity.{name} IS NULL" for name in self.scorer.attributes)
-        toxic = f"{WORST} > {self.limit}::FLOAT"
-        return f"CASE WHEN {toxic} THEN 'toxic' WHEN {unscored} THEN 'unscored' END"
 
 
 def toxicity_filter(options: ToxicityOptions) -> Toxicity | None:
@@ -87,6 +107,8 @@ def toxicity_filter(options: ToxicityOptions) -> Toxicity | None:
         from empcurate.curate.perspective import Perspective
 
         return Toxicity(Perspective(ATTRIBUTES, options.perspective_qps), limit)
+    if choice and names_chat_model(choice):
+        return Toxicity(ChatScorer(choice, options), limit)
     named = choice and choice != TOXICITY_MODEL
     weights = Weights(str(choice)) if named else default_weights(TOXICITY_MODEL, _PIN)
     return Toxicity(ClassifierScorer(weights), limit)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from empcurate.commands import Command
 from empcurate.curate.settings import ToxicityOptions
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
-from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
+from empcurate.llm.settings import DEFAULT_TEACHER, Teacher
 from empcurate.settings import (
     Data,
     EngineOptions,
@@ -24,6 +24,7 @@ from empcurate.settings import (
 
 PARAPHRASE_MODEL = "tuner007/pegasus_paraphrase"
 SMALL_PARAPHRASE_MODEL = "google/flan-t5-base"
+TEMPERATURE = 0.7
 
 
 @settings
@@ -33,7 +34,7 @@ class CleaningOptions(ToxicityOptions):
 
 
 @settings
-class GenerateSettings(CleaningOptions, CallOptions, SampleOptions, OutputOptions):
+class GenerateSettings(CleaningOptions, SampleOptions, OutputOptions):
     """EMPATH: ask a teacher for affective-empathy statements."""
 
     _: KW_ONLY
@@ -72,23 +73,40 @@ class ParaphraseSettings(
     model: Annotated[
         Location | None,
         option(
-            f"A seq2seq model's id or folder. The default is {PARAPHRASE_MODEL}, or "
-            f"{SMALL_PARAPHRASE_MODEL} in the small preset.",
+            "A chat model as NAME@URL or local:ID, or a seq2seq model's id or folder. The default "
+            f"is {PARAPHRASE_MODEL}, or {SMALL_PARAPHRASE_MODEL} in the small preset.",
             "MODEL",
         ),
+        Tag.ANY_MODEL,
     ] = None
     template: Annotated[
         str | None,
-        option("The model's input, with {text} for the statement.", "TEXT", pattern=r"\{text\}"),
+        option(
+            "A seq2seq model's input, with {text} for the statement.", "TEXT", pattern=r"\{text\}"
+        ),
         Tag.PUBLIC,
     ] = None
     sampling_temperature: Annotated[
         float | None,
-        option("Sample at this temperature, in place of beam search.", "T", gt=0),
+        option(
+            f"Sample at this temperature, in place of beams. A chat model's is {TEMPERATURE}.",
+            "T",
+            gt=0,
+        ),
+        Tag.CARD,
+    ] = None
+    min_new: Annotated[
+        float | None,
+        option(
+            "Stop sampling a statement when less than this share of its latest variants is new.",
+            "SHARE",
+            gt=0,
+            le=1,
+        ),
         Tag.CARD,
     ] = None
     backend: Annotated[
-        Literal["ctranslate2", "transformers"], option("What runs the model."), Tag.PUBLIC
+        Literal["ctranslate2", "transformers"], option("What runs a seq2seq model."), Tag.PUBLIC
     ] = "ctranslate2"
     min_similarity: Annotated[
         float,
@@ -111,8 +129,11 @@ class ParaphraseSettings(
         int | None, option("Use only the first N statements.", "N", ge=0), Tag.CARD
     ] = None
     dry_run: Annotated[
-        bool, option("Estimate rows, time and disk from a small sample."), Tag.PRIVATE
+        bool, option("Estimate the rows, and their cost or their time and disk."), Tag.PRIVATE
     ] = False
+
+    def variants_at(self, level: int) -> int:
+        return (level > 1 and self.later_variants) or self.variants
 
 
 generate = Command(

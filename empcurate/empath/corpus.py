@@ -18,7 +18,7 @@ _DETAIL = "to_json(struct_pack(text, parent_id, root_id{}))::TEXT"
 class Filter:
     """A job's scores, and SQL that gives a row's reject reason, or null to keep it."""
 
-    job: Job
+    job: Job | Toxicity
     verdict: str
 
 
@@ -34,7 +34,7 @@ class Corpus:
         self.chunks = Chunks(self.db, *where, timed=trial)
         self._max_characters = max_characters
         self._pace = toxicity.pace if toxicity else 0
-        skip = toxicity is None or (trial and self._pace)
+        skip = toxicity is None or (trial and (self._pace or toxicity.chat))
         self._last = [Filter(toxicity, toxicity.verdict)] if toxicity and not skip else []
         self._unscored = 0
         self.db.run(
@@ -65,7 +65,10 @@ class Corpus:
             if "root" in check.job.inputs:
                 roots = "SELECT id AS root_id, text AS root FROM kept WHERE level = 0"
                 passed = f"FROM ({passed}) JOIN ({roots}) USING (root_id)"
-            scored = self.chunks.attach(check.job, passed)
+            if isinstance(check.job, Toxicity):
+                scored = check.job.attach(self.chunks, passed)
+            else:
+                scored = self.chunks.attach(check.job, passed)
             scored = f"SELECT COLUMNS(lambda c: c != 'root') FROM ({scored})"
             self._sift(level, scored, check.verdict, check.job.outputs.names)
         if self._pace and not self._last:

@@ -7,6 +7,7 @@ from typing import Annotated
 from ftfy.fixes import fix_surrogates
 from pydantic import AfterValidator, BaseModel
 
+from empcurate.curate.chat_scorer import calls_to_score
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note
 from empcurate.empath.commands import GenerateSettings
 from empcurate.empath.corpus import Corpus
@@ -28,13 +29,13 @@ _LONGEST_LIST = 1000
 _FOLDER = Path(__file__).parent
 
 
-def _tidy(statements: list[str]) -> list[str]:
+def tidy(statements: list[str]) -> list[str]:
     texts = (without_list_mark(without_thinking(text)).strip('"“” ') for text in statements)
     return [fix_surrogates(text) for text in texts if text][:_LONGEST_LIST]
 
 
 class Statements(BaseModel):
-    statements: Annotated[list[str], AfterValidator(_tidy)]
+    statements: Annotated[list[str], AfterValidator(tidy)]
 
 
 def check(settings: GenerateSettings) -> None:
@@ -53,7 +54,9 @@ def generate(settings: GenerateSettings) -> Result:
         step.record.notes = [NOTE, "The teacher wrote the statements.", toxicity_note(toxicity)]
         runner = Runner(step, settings)
         teacher = runner.model("teacher", settings.teacher)
-        step.record.models += [toxicity.scorer.use] if toxicity else []
+        step.record.models += toxicity.models if toxicity else []
+        if toxicity and toxicity.chat:
+            toxicity.chat.start(runner)
         corpus = Corpus(step, settings.max_characters, toxicity)
         per_call = teacher.backend.longest_list
         tally = _Tally(settings, per_call)
@@ -75,7 +78,7 @@ def generate(settings: GenerateSettings) -> Result:
         while calls := tally.next_calls():
             answers = runner.map("Statements", teacher, ask, calls)
             if settings.dry_run:
-                return runner.estimate()
+                return runner.estimate(calls_to_score(settings, settings.count))
             step.reject(*tally.add(corpus, list(answers.values())))
         for table in ("kept", "dropped"):
             corpus.db.run(f"DELETE FROM {table} WHERE row_index >= {tally.candidates}")

@@ -1,18 +1,18 @@
 """EMPATH: clean the seeds, then paraphrase and clean, level by level."""
 
 import logging
+from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
-
-from empcurate.curate.duplicates import text_id
+from empcurate.curate.chat_scorer import calls_to_score
 from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.meaning import Entailment, Similarity
+from empcurate.curate.personal.screening import screen_calls
 from empcurate.curate.reversals import Reversals
 from empcurate.curate.toxicity import toxicity_filter, toxicity_note, unjudged_note
 from empcurate.empath.commands import PARAPHRASE_MODEL, SMALL_PARAPHRASE_MODEL, ParaphraseSettings
 from empcurate.empath.corpus import Corpus, Filter
-from empcurate.empath.estimate import estimate
+from empcurate.empath.estimate import estimate, estimate_calls
 from empcurate.empath.seeds import (
     CANDIDATES,
     NOT_IN_PLACE,
@@ -21,12 +21,15 @@ from empcurate.empath.seeds import (
     load_seeds,
 )
 from empcurate.empath.tables import NOTE, level_figures, write_statements
+from empcurate.empath.variants import ChatVariants, Seq2SeqVariants
 from empcurate.errors import InputError
 from empcurate.inference.paraphraser import Paraphraser
-from empcurate.inference.weights import Weights, default_weights
-from empcurate.store.ids import digest
+from empcurate.inference.weights import Unavailable, Weights, default_weights
+from empcurate.llm.endpoint import Endpoint, local_name
+from empcurate.llm.runner import Runner
+from empcurate.settings import names_chat_model
 from empcurate.store.result import Result
-from empcurate.store.step import open_step
+from empcurate.store.step import Step, open_step
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +52,14 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
         step.record.notes = [NOTE, toxicity_note(cascade.toxicity)]
         corpus = Corpus(step, settings.max_characters, cascade.toxicity, settings.dry_run)
         seeds = load_seeds(corpus.db, source.read(step), settings)
+        if runner := cascade.start(step):
+            screen_calls(runner, _texts(corpus, "seeds"))
+        if settings.dry_run and runner and cascade.chat:
+            return estimate_calls(corpus, cascade.grow, cascade.chat, runner, settings)
         if settings.dry_run:
-            return Result(step.folder, estimate(corpus, cascade.grow, seeds, settings.levels))
+            summary = estimate(corpus, cascade.grow, seeds, settings.levels)
+            calls = calls_to_score(settings, summary["rows"])
+            return Result(step.folder, {**summary, **(calls if runner else {})})
 
         corpus.add(0, CANDIDATES)
         corpus.db.run(
@@ -60,8 +69,7 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
                USING (row_index)"""
         )
         levels = [level_figures(corpus.db, 0, seeds)]
-        texts = (x for batch in corpus.db.batches("SELECT text FROM kept") for x in batch["text"])
-        if others := sum(language_of(text.as_py()) != ENGLISH for text in texts):
+        if others := sum(language_of(text) != ENGLISH for text in _texts(corpus, "kept")):
             step.record.notes.append(f"Of the seeds, {unjudged_note(others)}")
             log.warning("%s", step.record.notes[-1])
         if source.in_place and levels[0]["dropped"]:
@@ -71,44 +79,49 @@ def paraphrase(settings: ParaphraseSettings) -> Result:
             levels.append(cascade.grow(corpus, level))
         keep_earlier_roots(corpus.db)
         write_statements(step, corpus.db, first_level=1 if source.in_place else 0)
-        return step.finish({"levels": levels}, computed=dict(corpus.chunks.computed))
+        return (runner or step).finish({"levels": levels}, computed=dict(corpus.chunks.computed))
 
 
-class Variants:
-    """The paraphraser as a job. It gives each variant its id, while the text is at hand."""
+def _texts(corpus: Corpus, table: str) -> Iterator[str]:
+    for batch in corpus.db.batches(f"SELECT text FROM {table}"):
+        yield from batch["text"].to_pylist()
 
-    name = "paraphrases"
-    inputs: tuple[str, ...] = ("text",)
-    outputs = pa.schema(
-        [("variants", pa.list_(pa.struct([("id", pa.string()), ("text", pa.string())])))]
-    )
 
-    def __init__(self, model: Paraphraser, count: int) -> None:
-        self._model, self._count, self.batch = model, count, model.batch(count)
-        self.fingerprint = digest(model.fingerprint, count)
-
-    def __call__(self, rows: pa.Table) -> pa.Table:
-        column = [
-            None if variants is None else [(text_id(t), t) if t else None for t in variants]
-            for variants in self._model.paraphrase(rows["text"].to_pylist(), self._count)
-        ]
-        return pa.table([column], schema=self.outputs)
+def _chat_model(settings: ParaphraseSettings) -> str | None:
+    """The paraphraser, if it is a chat model."""
+    if not (model := settings.model):
+        return None
+    if names_chat_model(model):
+        endpoint = Endpoint.parse(model, settings)
+        is_seq2seq = not endpoint.url and Weights(endpoint.name).config.get("is_encoder_decoder")
+        return None if is_seq2seq else model
+    try:
+        kinds = Weights(model).config.get("architectures") or []
+    except Unavailable as error:
+        raise Unavailable(f"{error} A chat model on a server is written NAME@URL.") from error
+    return f"local:{model}" if any(kind.endswith("ForCausalLM") for kind in kinds) else None
 
 
 class Cascade:
     def __init__(self, settings: ParaphraseSettings) -> None:
         small = settings.preset == "small"
+        self._settings = settings
         self.toxicity = toxicity_filter(settings)
-        self.models = [self.toxicity.scorer.use] if self.toxicity else []
+        self.models = [*self.toxicity.models] if self.toxicity else []
+        self.chat_model = _chat_model(settings) if settings.levels else None
+        self.chat: ChatVariants | None = None
         self._meaning: list[Filter] = []
         if not settings.levels:
             return
-        name = settings.model or (SMALL_PARAPHRASE_MODEL if small else PARAPHRASE_MODEL)
-        weights = default_weights(name, _PIN) if name == PARAPHRASE_MODEL else Weights(name)
-        how = settings.sampling_temperature, settings.template, settings.backend
-        self._paraphraser = Paraphraser(weights, *how)
-        self._counts = settings.variants, settings.later_variants or settings.variants
-        self.models.append(weights.use("paraphraser"))
+        if not self.chat_model:
+            name = settings.model or (SMALL_PARAPHRASE_MODEL if small else PARAPHRASE_MODEL)
+            name = local_name(name)
+            weights = default_weights(name, _PIN) if name == PARAPHRASE_MODEL else Weights(name)
+            how = settings.sampling_temperature, settings.template, settings.backend
+            self._paraphraser = Paraphraser(weights, *how, settings.min_new)
+            self.models.append(weights.use("paraphraser"))
+        elif settings.template:
+            raise InputError("A chat model takes no --template; change its prompt with --prompts.")
 
         similarity = Similarity(Weights(settings.embedding_model))
         self.models.append(similarity.weights.use("embeddings"))
@@ -123,15 +136,31 @@ class Cascade:
             self.models.append(entailment.weights.use("entailment"))
             self._meaning.append(Filter(entailment, _below("entailment", floor, "not_implied")))
 
+    def start(self, step: Step) -> Runner | None:
+        """Open the chat models, if there are any."""
+        scorer = self.toxicity and self.toxicity.chat
+        if not (self.chat_model or scorer):
+            return None
+        runner = Runner(step, self._settings)
+        if self.chat_model:
+            self.chat = ChatVariants(runner, self.chat_model, self._settings)
+            step.record.notes.append("A chat model wrote the paraphrases.")
+        if scorer:
+            scorer.start(runner)
+        return runner
+
     def grow(self, corpus: Corpus, level: int) -> dict[str, Any]:
         """Paraphrase what the level before kept, and clean the variants."""
-        db, count = corpus.db, self._counts[level > 1]
+        db, count = corpus.db, self._settings.variants_at(level)
         db.run(
             f"""CREATE OR REPLACE TABLE parents AS SELECT id, text, root_id, split,
                 row_number() OVER (ORDER BY row_index) AS number
                 FROM kept WHERE level = {level - 1}"""
         )
-        grown = corpus.chunks.attach(Variants(self._paraphraser, count), "FROM parents")
+        if self.chat:
+            grown = self.chat.attach("FROM parents", count, f"level_{level}")
+        else:
+            grown = corpus.chunks.attach(Seq2SeqVariants(self._paraphraser, count), "FROM parents")
         [(candidates, whole, too_long)] = db.run(
             f"""SELECT coalesce(sum(len(variants)), 0), coalesce(sum(list_count(variants)), 0),
                 count(*) FILTER (variants IS NULL) FROM ({grown})"""

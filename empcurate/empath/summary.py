@@ -5,7 +5,7 @@ from empcurate.panels import Bars, Curves, Panel, Panels, series
 from empcurate.progress import duration
 from empcurate.store.manifest import StepRecord
 from empcurate.store.scratch import ScratchDatabase
-from empcurate.summaries import Lines, Summary, number, pairs
+from empcurate.summaries import Lines, Summary, number, pairs, usage
 
 
 def generate(summary: Summary) -> Lines:
@@ -32,11 +32,20 @@ def levels(summary: Summary) -> Lines:
 def _estimate(summary: Summary) -> Lines:
     for level in summary["levels"]:
         yield f"Level {level['level']}: about {level['kept']:,} kept of {level['candidates']:,}"
-    yield (
-        f"Dry run: about {summary['rows']:,} rows, {duration(summary['seconds'])} on this machine "
-        f"and {summary['disk_bytes'] / 1e6:,.0f} MB of disk."
-    )
-    yield "A sample meets few duplicates, so levels after the first will be smaller."
+    if "seconds" in summary:
+        yield (
+            f"Dry run: about {summary['rows']:,} rows, {duration(summary['seconds'])} on this "
+            f"machine and {summary['disk_bytes'] / 1e6:,.0f} MB of disk."
+        )
+        yield "A sample meets few duplicates, so levels after the first will be smaller."
+    if "calls" in summary:
+        yield f"Dry run: about {usage(summary)}."
+        if summary["cost"] is None:
+            yield "For a cost, give --input-price and --output-price."
+    if each := summary.get("cost_per_row"):
+        yield f"That is ${each:.6f} for each kept row, or ${each * 1000:,.2f} a thousand."
+    if summary.get("yield_measured") is False:
+        yield "The share kept is assumed. After a run with --sample 20, a dry run uses its share."
 
 
 def panels(db: ScratchDatabase, step: StepRecord) -> Panels:

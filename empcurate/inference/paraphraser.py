@@ -1,18 +1,33 @@
 """Turning statements into variants."""
 
 import logging
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from empcurate.errors import InputError
 from empcurate.inference.hardware import cores, device
 from empcurate.inference.seq2seq import Ct2Seq2Seq, Ids, Search, Seq2Seq, TransformersSeq2Seq
 from empcurate.inference.weights import LoadsLate, Unconvertible, Weights
-from empcurate.sources.sentences import sentences
+from empcurate.sources.sentences import sentences, words
 from empcurate.store.ids import digest
 
 log = logging.getLogger(__name__)
 
 T5_TEMPLATE = "Paraphrase this sentence: {text}"
+ROUND = 8  # variants that are sampled before a look at how many are new
+
+
+def template_of(weights: Weights) -> str:
+    """The input that a model gets by default, in training too."""
+    return T5_TEMPLATE if "t5" in weights.config["model_type"] else "{text}"
+
+
+def has_dried_up(
+    earlier: Iterable[str | None], latest: Sequence[str | None], min_new: float | None
+) -> bool:
+    """Whether under `min_new` of the latest variants have words that no earlier one has."""
+    old, new = ({tuple(words(text)) for text in texts if text} for texts in (earlier, latest))
+    return len(new - old) < (min_new or 0) * len(latest)
 
 
 class Paraphraser(LoadsLate):
@@ -20,16 +35,28 @@ class Paraphraser(LoadsLate):
     for the model gets None for its whole list, since nothing is ever cut."""
 
     def __init__(
-        self, weights: Weights, temperature: float | None, template: str | None, backend: str
+        self,
+        weights: Weights,
+        temperature: float | None,
+        template: str | None,
+        backend: str,
+        min_new: float | None = None,
     ) -> None:
         config = weights.config
         if not config.get("is_encoder_decoder"):
-            raise InputError(f"{weights.name} is not a sequence-to-sequence model; choose one.")
-        self.weights, self._backend = weights, backend
-        self._template = template or (T5_TEMPLATE if "t5" in config["model_type"] else "{text}")
+            raise InputError(
+                f"{weights.name} is not a sequence-to-sequence or chat model; choose one."
+            )
+        if min_new and not temperature:
+            raise InputError(
+                "Beams never repeat, so --min-new needs --sampling-temperature; add it."
+            )
+        self.weights, self._backend, self._min_new = weights, backend, min_new
+        self._template = template or template_of(weights)
         self._positions = int(config.get("max_position_embeddings") or 512)
         self._search = temperature, config.get("length_penalty") or 1.0
-        self.fingerprint = digest(weights.revision, self._template, self._search, backend)
+        stop = [min_new] if min_new else []
+        self.fingerprint = digest(weights.revision, self._template, self._search, backend, *stop)
 
     def batch(self, variants: int) -> int:
         """Texts a call: enough to keep every worker busy for some seconds."""
@@ -47,6 +74,20 @@ class Paraphraser(LoadsLate):
         return TransformersSeq2Seq(self.weights)
 
     def paraphrase(self, texts: list[str], variants: int) -> list[list[str | None] | None]:
+        if not self._min_new:
+            return self._all_at_once(texts, variants)
+        found: dict[str, list[str | None]] = {}
+        going = texts
+        for start in range(0, variants, ROUND):
+            lists, asked, going = self._all_at_once(going, min(ROUND, variants - start)), going, []
+            for text, latest in zip(asked, lists, strict=True):
+                if latest is not None:
+                    earlier = found.setdefault(text, [])
+                    going += [] if has_dried_up([text, *earlier], latest, self._min_new) else [text]
+                    earlier += latest
+        return [found.get(text) for text in texts]
+
+    def _all_at_once(self, texts: list[str], variants: int) -> list[list[str | None] | None]:
         pieces = [self._pieces(text) for text in texts]
         search = Search(variants, *self._search)
         outputs = iter(self._model.generate([p for text in pieces for p in text], search))

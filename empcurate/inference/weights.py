@@ -92,6 +92,10 @@ class Weights:
         folder = self._download([*_SMALL_FILES, "model*.safetensors"], self.revision)
         if not any(folder.glob("model*.safetensors")):
             self._download(["pytorch_model*.bin"], self.revision)
+            if not any(folder.glob("pytorch_model*.bin")):  # without the Hub, its client gives
+                raise Unavailable(  # whatever part it has
+                    f"The weights of {self.name} cannot be downloaded; check the network."
+                )
         return folder
 
     def converted(self, extras: Callable[[Path, Path], None] | None = None) -> Path:

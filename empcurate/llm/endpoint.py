@@ -4,12 +4,13 @@ import json
 import os
 import re
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from empcurate.errors import InputError
 from empcurate.llm.settings import MODEL_FORMS, EndpointOptions
-from empcurate.settings import split_model
+from empcurate.settings import names_chat_model, split_model
 from empcurate.store.manifest import public_name
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -144,6 +145,13 @@ def _as_json(value: str) -> Any:
 def local_name(model: str) -> str:
     """The Hub id or the folder. A shell leaves a ~ after `local:` as it is."""
     return os.path.expanduser(model.removeprefix("local:"))  # noqa: PTH111
+
+
+def with_address(model: str) -> str:
+    """The same model, in a form that cannot be taken for a Hub id."""
+    name, comma, options = model.partition(",")
+    is_clear = names_chat_model(model) or Path(local_name(name), "config.json").is_file()
+    return model if is_clear else f"{name}@{openai_url()}{comma}{options}"
 
 
 def openai_url() -> str:

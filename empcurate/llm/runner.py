@@ -184,11 +184,11 @@ class Runner:
         self._halt.set()
         self._ledger.wake()
 
-    def estimate(self, **counts: Any) -> Result:
-        """End a dry run."""
-        return Result(self.step.folder, {"dry_run": True, **counts, **self._this_run()})
+    def estimate(self, *later: dict[str, Any], **counts: Any) -> Result:
+        """End a dry run. `later` has the usage of calls on rows that are yet to be written."""
+        return Result(self.step.folder, {"dry_run": True, **counts, **self._this_run(*later)})
 
-    def finish(self, counts: dict[str, Any]) -> Result:
+    def finish(self, counts: dict[str, Any], **this_run: Any) -> Result:
         """Commit the step. The summary has this run's usage, and the manifest that of all runs."""
         self.step.record.usage = self._ledger.usage()
         for model, use in zip(self._models, self._uses, strict=True):
@@ -197,7 +197,7 @@ class Runner:
         for name, keys in sorted(own.items()):
             text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=96)
             self.step.record.custom.append(Custom(kind="prompt", name=name, text=text))
-        return self.step.finish(counts, **self._this_run())
+        return self.step.finish(counts, **this_run, **self._this_run())
 
     async def _run(self, task: Stage[T], results: Spool[Any], errors: list[EmpcurateError]) -> None:
         queue = enumerate(task.items)
@@ -234,8 +234,9 @@ class Runner:
         for model in self._models:
             await model.backend.close()
 
-    def _this_run(self) -> dict[str, Any]:
+    def _this_run(self, *more: dict[str, Any]) -> dict[str, Any]:
         used = sum((model.dispatcher.used for model in self._models), Usage())
+        used = sum(map(Usage.model_validate, more), used)
         return {**used.model_dump(), "cached": sum(model.cached for model in self._models)}
 
 

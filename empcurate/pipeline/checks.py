@@ -1,14 +1,13 @@
 """Finding what would stop a later step of a recipe, before an earlier one is paid for."""
 
 from pathlib import Path
-from typing import Any
 
 from empcurate.errors import InputError
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.prices import price_of
 from empcurate.llm.settings import NO_MODEL
 from empcurate.pipeline.recipe import RecipeStep
-from empcurate.settings import Tag, tagged
+from empcurate.settings import Tag, names_chat_model, tagged
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.locations import locate
 from empcurate.sources.settings import DialogueOptions
@@ -23,7 +22,7 @@ def check_recipe(steps: list[RecipeStep], budget: float | None) -> None:
         tables[folder] = set(Folder(folder).manifest.table_names() if is_dataset(folder) else [])
     for number, step in enumerate(steps):
         try:
-            _check_models(step.settings, budget)
+            _check_models(step, budget)
             _check_input(step, tables)
             if step.sources == [step.folder]:
                 before = [
@@ -41,7 +40,8 @@ def check_recipe(steps: list[RecipeStep], budget: float | None) -> None:
 
 
 def _check_input(step: RecipeStep, tables: dict[Path, set[str]]) -> None:
-    if all(str(source) in step.inputs or is_dataset(source) for source in step.sources):
+    is_ready = all(str(source) in step.inputs or is_dataset(source) for source in step.sources)
+    if is_ready and not step.students:
         step.command.code("check")(step.settings)  # which may open its other inputs
     for location in step.inputs:
         if Path(location) not in step.sources:
@@ -53,10 +53,13 @@ def _check_input(step: RecipeStep, tables: dict[Path, set[str]]) -> None:
             raise InputError(f"no step before it makes the table '{needed}'; reorder the steps.")
 
 
-def _check_models(settings: Any, budget: float | None) -> None:
-    for key in tagged(type(settings), Tag.CHAT_MODEL):
+def _check_models(step: RecipeStep, budget: float | None) -> None:
+    settings, skipped = step.settings, {*NO_MODEL, *map(str, step.students)}
+    others = tagged(type(settings), Tag.ANY_MODEL)
+    chat = [key for key in others if names_chat_model(getattr(settings, key))]
+    for key in (*tagged(type(settings), Tag.CHAT_MODEL), *chat):
         named = getattr(settings, key, None) or ()
-        for model in {*([named] if isinstance(named, str) else named)} - {*NO_MODEL}:
+        for model in {*([named] if isinstance(named, str) else named)} - skipped:
             endpoint = Endpoint.parse(model, settings)
             endpoint.check()
             if price_of(endpoint) is None and budget is not None:

@@ -33,6 +33,9 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
             yield summary
         elif not ((command.writes or command.copies) and hasattr(step.settings, "dry_run")):
             yield {}
+        elif not all((model / "config.json").exists() for model in step.students):
+            rows.pending = True
+            yield {"unknown": True}
         elif is_pending:
             summary = command.code("foresee")(step.settings, rows) or {"unknown": True}
             rows.count = summary.get("rows", rows.count)

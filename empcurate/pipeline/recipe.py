@@ -2,12 +2,14 @@
 
 import json
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from empcurate.commands import COMMANDS, Command
 from empcurate.errors import InputError
+from empcurate.llm.endpoint import with_address
 from empcurate.llm.settings import NO_MODEL
 from empcurate.pipeline.commands import RunSettings
 from empcurate.pipeline.plugins import load_commands
@@ -26,7 +28,9 @@ class RecipeStep:
     command: Command[..., Any]
     settings: Any
     sources: list[Path]  # the folders that it reads and earlier steps write
-    folder: Path
+    folder: Path  # the dataset that it writes, or else reads
+    model: Path | None = None  # the folder that it trains
+    students: Sequence[Path] = ()  # those of earlier steps that it uses
 
     @property
     def inputs(self) -> list[str]:
@@ -134,35 +138,45 @@ def _build(
         named = values[key]
         is_list = isinstance(named, list)
         values[key] = [_model(m, endpoints) for m in named] if is_list else _model(named, endpoints)
+    for key in values.keys() & {*tagged(command.settings, Tag.ANY_MODEL)}:
+        if isinstance(values[key], str) and values[key] in endpoints:
+            values[key] = with_address(str(_model(values[key], endpoints)))
     if "wait" in fields:
         values.setdefault("wait", False)
 
     sources: list[Path] = []
+    models: list[Path] = []
 
     def resolved(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(resolved, value))
         if not (isinstance(value, str) and value.startswith("step:")):
             return value
-        folders = {each.name: each.folder for each in earlier}
-        sources.append(
-            folders[one_of(normal_name(value[5:]), folders, "No earlier step is called")]
-        )
-        return sources[-1]
+        steps = {each.name: each for each in earlier}
+        named = steps[one_of(normal_name(value[5:]), steps, "No earlier step is called")]
+        if named.model:
+            models.append(named.model)
+            return named.model
+        sources.append(named.folder)
+        return named.folder
 
     values = {key: resolved(value) for key, value in values.items()}
     # A step that names no input reads the folder of the step before, and stays in it.
     key, folder = next(iter(tagged(command.settings, Tag.FOLDER)), ""), root
     if key and key not in values and (earlier or key != "dialogues"):
-        folder = values[key] = resolved(f"step:{earlier[-1].name}") if earlier else root
-    elif key in values and "out" not in fields:
+        folder = values[key] = earlier[-1].folder if earlier else root
+        sources += [folder] if earlier else []
+    elif key in values and ("out" not in fields or command.trains):
         folder = Path(str(values[key])).expanduser()
-    if "out" in fields:
+    model = None
+    if command.trains:
+        model = values["out"] = root / str(values.get("out", name))
+    elif "out" in fields:
         # A copy of an earlier step's folder needs one of its own.
         own = values.get("out", name if command.copies and sources else None)
         values["out"] = folder if own is None else root / str(own)
         folder = values["out"] if command.writes or command.copies else folder
-    return RecipeStep(name, command, command.settings(**values), sources, folder)
+    return RecipeStep(name, command, command.settings(**values), sources, folder, model, models)
 
 
 def _model(name: object, endpoints: dict[str, Table]) -> object:

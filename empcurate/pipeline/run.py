@@ -25,7 +25,12 @@ def run(settings: RunSettings) -> Result:
     dry = {"dry_run": True} if settings.dry_run else {}
     summaries = list(estimates(steps) if settings.dry_run else _run(steps, settings.budget))
     results = {
-        step.name: {"command": step.command.name, "folder": str(step.folder), **dry, **summary}
+        step.name: {
+            "command": step.command.name,
+            "folder": str(step.model or step.folder),
+            **dry,
+            **summary,
+        }
         for step, summary in zip(steps, summaries, strict=True)
     }
     used = sum(map(Usage.model_validate, summaries), Usage())

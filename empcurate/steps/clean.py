@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from empcurate.curate.chat_scorer import calls_to_score
 from empcurate.curate.embedding import Embedding
 from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.near import EmbeddingFinder, MinHashFinder
@@ -19,6 +20,8 @@ from empcurate.curate.toxicity import toxicity_filter, toxicity_note, unjudged_n
 from empcurate.errors import InputError
 from empcurate.inference.settings import encoder_for
 from empcurate.inference.weights import Weights
+from empcurate.llm.forecast import Forecast, calls_for
+from empcurate.llm.runner import Runner
 from empcurate.progress import progress_bar
 from empcurate.sources.kinds import kind_of
 from empcurate.sources.layouts import prepared
@@ -55,7 +58,9 @@ def check(settings: CleanSettings) -> None:
 
 def clean(settings: CleanSettings) -> Result:
     cleaner = _Cleaner(settings)
-    with open_step("clean", settings.out, settings) as step:
+    with open_step("clean", settings.out, settings, dry_run=settings.dry_run) as step:
+        if settings.dry_run and not cleaner.chat:
+            return Result(step.folder, {"dry_run": True, **calls_for(settings, [], 0, 0, 0)})
         cleaner.start(step)
         if is_dataset(settings.dataset):
             folder = Folder(settings.dataset)
@@ -81,7 +86,11 @@ def clean(settings: CleanSettings) -> Result:
             how = settings.text_column, settings.encoding
             schema, texts = statement_table(step, settings.dataset, *how)
             cleaner.clean(declared("statements"), (("train", row) for row in texts), schema)
-        return step.finish(cleaner.finish())
+        return cleaner.finish()
+
+
+def foresee(settings: CleanSettings, rows: Forecast) -> dict[str, Any]:
+    return calls_to_score(settings, rows.count)
 
 
 def _holds_dialogues(settings: CleanSettings) -> bool:
@@ -109,6 +118,7 @@ class _Cleaner:
         self._held_out = HeldOut(settings.against, settings.text_column)
         asked = settings.toxicity or settings.preset == "small" or settings.max_toxicity is not None
         self._toxicity = toxicity_filter(settings) if asked else None
+        self.chat = self._toxicity.chat if self._toxicity else None
         if settings.max_cosine:
             Weights(settings.embedding_model).use("embeddings")  # which refuses an unknown one
         self._redactor = Redactor(settings, settings.redact if settings.mask else "none")
@@ -118,13 +128,18 @@ class _Cleaner:
         self._step = step
         self._db = step.db
         self._chunks = Chunks(self._db, step.chunks, step.cluster)
-        step.record.models += [self._toxicity.scorer.use] if self._toxicity else []
+        step.record.models += self._toxicity.models if self._toxicity else []
+        if self.chat:
+            self._runner = Runner(step, self._settings)
+            self.chat.start(self._runner)
         step.record.kept_contacts += sorted(self._redactor.kept.keys)
         step.record.notes += [
             toxicity_note(self._toxicity) if self._toxicity else "This step did not check toxicity."
         ]
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> Result:
+        if self._settings.dry_run:
+            return self._runner.estimate()
         redactor, record = self._redactor, self._step.record
         masked = dict(sorted(redactor.found.items()))
         if redactor.mode != "none":
@@ -138,7 +153,8 @@ class _Cleaner:
         if self._unjudged:
             record.notes.append(unjudged_note(self._unjudged))
             log.warning("%s", record.notes[-1])
-        return {"masked": masked, "not_judged": self._unjudged}
+        counts = {"masked": masked, "not_judged": self._unjudged}
+        return self._runner.finish(counts) if self.chat else self._step.finish(counts)
 
     def copy_test_rows(self, table: Table, rows: Rows, schema: pa.Schema) -> None:
         """Only repeats go, which would count twice. A filtered test set would flatter a student."""
@@ -165,7 +181,11 @@ class _Cleaner:
             if self._toxicity.english_only:
                 self._unjudged += db.count(f"{left} WHERE NOT is_english")
                 left += " WHERE is_english"
-            scored = self._chunks.attach(self._toxicity, left)
+            if self.chat:
+                self.chat.screen(left)
+            scored = self._toxicity.attach(self._chunks, left)
+            if self._settings.dry_run:
+                return
             db.run(
                 f"""INSERT INTO gone SELECT row_index, {self._toxicity.verdict} AS reason, NULL,
                     to_json(struct_pack(text, toxicity)) FROM ({scored}) WHERE reason IS NOT NULL"""

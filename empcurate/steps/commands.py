@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 
 from empcurate.commands import Command
-from empcurate.curate.settings import Redaction, RedactionOptions, ToxicityOptions
+from empcurate.curate.settings import SCORERS, Redaction, RedactionOptions, ToxicityOptions
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
 from empcurate.llm.settings import DEFAULT_TEACHER, CallOptions, Teacher
 from empcurate.settings import (
@@ -146,11 +146,12 @@ class CleanSettings(RedactionOptions, ToxicityOptions, EngineOptions, FileOption
     toxicity: Annotated[
         str | None,
         option(
-            "Also drop toxic supporter text, by this scorer: a classifier's id or folder, light "
-            "(as in the small preset) or perspective. --max-toxicity alone uses the default one.",
+            f"Also drop toxic supporter text, by this scorer: {SCORERS}. The small preset uses "
+            "light, and --max-toxicity alone the default one.",
             "SCORER",
             coerce_numbers_to_str=True,
         ),
+        Tag.ANY_MODEL,
     ] = None
     text_column: TextColumn = None
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
@@ -193,4 +194,5 @@ clean = Command(
     reasons={"other_row_dropped": "the other row of its example was dropped"},
     check="clean:check",
     summary="clean:summary",
+    foresee="clean:foresee",
 )

@@ -187,7 +187,7 @@ def _add_new(listed: list[Any], more: list[Any]) -> None:
 def _recorded(settings: Any) -> dict[str, Any]:
     """Settings for the manifest, in which a function or a class stands by its name."""
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    for name in tagged(type(settings), Tag.CHAT_MODEL):
+    for name in tagged(type(settings), Tag.CHAT_MODEL, Tag.ANY_MODEL):
         named = values[name]
         if isinstance(named, str | tuple):
             values[name] = (

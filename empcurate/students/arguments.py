@@ -26,7 +26,12 @@ DEFAULTS: dict[str, dict[str, Values]] = {
         table: {"learning_rate": 1e-3, "max_steps": 200_000, "optim": "adafactor"}
         for table in ("verified", "statements")
     },
+    "paraphraser": {
+        table: {"learning_rate": 5e-4, "num_train_epochs": 3, "per_device_train_batch_size": BATCH}
+        for table in ("verified", "statements")
+    },
 }
+SEQ2SEQ = {"t5": "a T5", "paraphraser": "a sequence-to-sequence model"}  # what these methods train
 LORA = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
 _REFUSED = {"output_dir": "use --out", "hub_token": "it would be stored, so set HF_TOKEN"}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

@@ -41,8 +41,11 @@ class TrainSettings(LimitOptions):
     dataset: Dataset
     _: KW_ONLY
     method: Annotated[
-        Literal["sft", "dpo", "grpo", "t5"],
-        option("sft for dialogues, sft then dpo for CARE, then grpo for STRIDE-ED, t5 for EMPATH."),
+        Literal["sft", "dpo", "grpo", "t5", "paraphraser"],
+        option(
+            "sft for dialogues, sft then dpo for CARE, then grpo for STRIDE-ED, t5 for EMPATH, "
+            "and paraphraser for `paraphrase`."
+        ),
     ]
     model: Annotated[Location, option("The model to start from: a Hub id or a folder.", "MODEL")]
     out: Annotated[Location, option("The model folder to write, or to resume.", "DIR")]
@@ -130,7 +133,12 @@ class ChatSettings(KnowledgeOptions, RequestOptions):
 
 
 train = Command(
-    TrainSettings, "train:train", group="Students", in_recipes=False, summary="summary:train"
+    TrainSettings,
+    "train:train",
+    group="Students",
+    trains=True,
+    check="train:check",
+    summary="summary:train",
 )
 evaluate = Command(
     EvaluateSettings,

@@ -18,7 +18,7 @@ from empcurate.store.files import disk_errors_explained, disk_full
 from empcurate.store.folder import Folder
 from empcurate.store.manifest import public_name
 from empcurate.store.result import Result
-from empcurate.students.arguments import DEFAULTS, overrides
+from empcurate.students.arguments import DEFAULTS, SEQ2SEQ, overrides
 from empcurate.students.checkpoints import ModelFolder
 from empcurate.students.commands import TrainSettings
 
@@ -27,16 +27,21 @@ log = logging.getLogger(__name__)
 _REPORTED = ("loss", "reward", "rewards/accuracies", "completions/clipped_ratio")
 
 
-def train(settings: TrainSettings) -> Result:
+def check(settings: TrainSettings) -> None:
     if not all(map(find_spec, ("trl", "peft", "accelerate"))):
         raise missing_extra("`train`", "train")
+    overrides(settings.set)
+    is_seq2seq = bool(Weights(local_name(settings.model)).config.get("is_encoder_decoder"))
+    if is_seq2seq != (settings.method in SEQ2SEQ):
+        wanted = SEQ2SEQ.get(settings.method, "a chat model")
+        raise InputError(f"--method {settings.method} trains {wanted}; give --model one.")
+
+
+def train(settings: TrainSettings) -> Result:
     folder = Folder(settings.dataset)
     table = _table(folder, settings)
-    own = overrides(settings.set)
-    weights = Weights(local_name(settings.model))
-    if bool(weights.config.get("is_encoder_decoder")) != (settings.method == "t5"):
-        wanted = "a T5" if settings.method == "t5" else "a chat model"
-        raise InputError(f"--method {settings.method} trains {wanted}; give --model one.")
+    check(settings)
+    own, weights = overrides(settings.set), Weights(local_name(settings.model))
     basis = {
         **{name: getattr(settings, name) for name in ("method", "lora", "limit", "seed")},
         "data": folder.manifest.fingerprint(table, ""),

@@ -22,6 +22,7 @@ from empcurate.stride.reward import trl_reward
 from empcurate.students.arguments import (
     DEFAULTS,
     LORA,
+    SEQ2SEQ,
     Values,
     configure,
     for_this_machine,
@@ -29,6 +30,7 @@ from empcurate.students.arguments import (
 )
 from empcurate.students.commands import TrainSettings
 from empcurate.students.conversations import labelled
+from empcurate.students.paraphrases import ParaphrasePairs
 from empcurate.students.spans import CorruptedSpans, among
 from empcurate.tables import Row
 
@@ -50,6 +52,9 @@ class T5Config(transformers.TrainingArguments):  # type: ignore[misc,name-define
     mean_span: float = 3.0
 
 
+_CONFIGS = {"t5": T5Config, "paraphraser": transformers.TrainingArguments}
+
+
 def make_trainer(
     settings: TrainSettings, own: Values, weights: Weights, folder: Folder, table: str
 ) -> tuple[Any, dict[str, int]]:
@@ -58,12 +63,12 @@ def make_trainer(
     adapter = {key.removeprefix("lora."): v for key, v in own.items() if key.startswith("lora.")}
     if adapter and not settings.lora:
         raise InputError("--set lora.… has no effect without --lora; add that.")
-    task = "SEQ_2_SEQ_LM" if method == "t5" else "CAUSAL_LM"
+    task = "SEQ_2_SEQ_LM" if method in SEQ2SEQ else "CAUSAL_LM"
     lora = settings.lora and configure(peft.LoraConfig, {**LORA, "task_type": task}, adapter)
 
-    config = T5Config if method == "t5" else getattr(trl, f"{_TRL[method][0]}Config")
+    config = getattr(trl, f"{_TRL[method][0]}Config") if method in _TRL else _CONFIGS[method]
     papers = DEFAULTS[method].get(table) or next(iter(DEFAULTS[method].values()))
-    defaults = {**for_this_machine(own), **papers, "seed": settings.seed}
+    defaults = {**for_this_machine({**papers, **own}), **papers, "seed": settings.seed}
     passed = {key: value for key, value in own.items() if not key.startswith("lora.")}
     args = configure(config, {**defaults, "output_dir": settings.out}, passed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
@@ -72,13 +77,19 @@ def make_trainer(
     if settings.sample:
         sample = pa.array(folder.sample(table, "train", settings.sample, settings.seed))
 
-    if method == "t5":
-        spans = CorruptedSpans(folder, table, settings.limit, sample, tokenizer, args)
+    if method in SEQ2SEQ:
+        part = folder, table, settings.limit, sample
+        examples: Any
+        if method == "t5":
+            examples = CorruptedSpans(*part, tokenizer, args)
+        else:
+            examples = ParaphrasePairs(*part, tokenizer, weights)
         transformers.set_seed(args.seed)
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype="float32")
         model = peft.get_peft_model(model, lora) if lora else model
-        trainer = transformers.Trainer(model, args, train_dataset=spans, processing_class=tokenizer)
-        return trainer, {"rows": spans.rows, "too_long": 0}
+        padding = None if method == "t5" else transformers.DataCollatorForSeq2Seq(tokenizer)
+        trainer = transformers.Trainer(model, args, padding, examples, processing_class=tokenizer)
+        return trainer, {"rows": examples.rows, "too_long": getattr(examples, "too_long", 0)}
 
     if not tokenizer.chat_template:
         raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")

@@ -1,0 +1,63 @@
+"""Toxicity scores from a chat model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import pyarrow as pa
+from pydantic import BaseModel, BeforeValidator, Field, create_model
+
+from empcurate.curate.personal.screening import screen_calls
+from empcurate.curate.settings import ToxicityOptions
+from empcurate.llm.columns import with_answers
+from empcurate.llm.endpoint import Endpoint
+from empcurate.llm.forecast import calls_for
+from empcurate.llm.parsing import as_number
+from empcurate.llm.prompts import load_prompt
+from empcurate.llm.request import Request, Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.llm.settings import CallOptions
+from empcurate.settings import names_chat_model
+from empcurate.tables import Row
+
+PROMPT = Path(__file__).parent / "prompts" / "toxicity.toml"
+_PERCENT: Any = Annotated[int, Field(ge=0, le=100), BeforeValidator(as_number)]
+_TOKENS = 280, 40  # in a call, and in its answer
+
+
+def calls_to_score(options: ToxicityOptions, rows: int) -> dict[str, Any]:
+    """The usage of scoring texts that are yet to be written."""
+    models = [str(options.toxicity)] if names_chat_model(options.toxicity) else []
+    return calls_for(options, models, rows, *_TOKENS)
+
+
+class ChatScorer:
+    """A server's model scores every attribute in one call, and a local one toxicity alone."""
+
+    def __init__(self, model: str, options: CallOptions) -> None:
+        self.name = model
+        self._prompt = load_prompt(PROMPT, None)
+        is_remote = Endpoint.parse(model, options).url
+        self.attributes = tuple(self._prompt.fields) if is_remote else ("toxicity",)
+        fields: Any = dict.fromkeys(self.attributes, (_PERCENT, ...))
+        self._schema: type[BaseModel] = create_model("Scores", **fields)
+
+    def start(self, runner: Runner) -> None:
+        self._runner, self._model = runner, runner.model("toxicity scorer", self.name)
+
+    def attach(self, query: str, outputs: pa.Schema) -> str:
+        return with_answers(self._runner, self._model, "Toxicity", self._ask, outputs, query)
+
+    def screen(self, query: str) -> None:
+        """Say so if the texts of `query` have contact details."""
+        batches = self._runner.step.db.batches(f"SELECT text FROM ({query})")
+        screen_calls(self._runner, (text for b in batches for text in b["text"].to_pylist()))
+
+    async def _ask(self, text: str) -> Row:
+        typical = dict.fromkeys(self.attributes, 0)
+        try:
+            reply = await self._model.ask(
+                Request(self._prompt, {"text": text}, self._schema, typical=typical)
+            )
+        except Unanswered:
+            return {"toxicity": {}}  # which is `unscored`
+        return {"toxicity": {name: percent / 100 for name, percent in reply.value}}

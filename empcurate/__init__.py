@@ -10,7 +10,14 @@ from empcurate.care.commands import (
 )
 from empcurate.commands import COMMANDS as _COMMANDS
 from empcurate.dialogues.commands import ConverseSettings, PrepareSettings, converse, prepare
-from empcurate.empath.commands import GenerateSettings, ParaphraseSettings, generate, paraphrase
+from empcurate.empath.commands import (
+    ExplainSettings,
+    GenerateSettings,
+    ParaphraseSettings,
+    explain,
+    generate,
+    paraphrase,
+)
 from empcurate.errors import EmpcurateError, InputError, RunStopped
 from empcurate.pipeline.commands import RunSettings, run
 from empcurate.release.commands import (
@@ -50,9 +57,11 @@ from empcurate.stride.reward import stride_reward, trl_reward
 from empcurate.students.commands import (
     ChatSettings,
     EvaluateSettings,
+    RespondSettings,
     TrainSettings,
     chat,
     evaluate,
+    respond,
     train,
 )
 from empcurate.version import VERSION

@@ -28,6 +28,13 @@ class Heatmap(NamedTuple):
     y: str = ""
 
 
+class Said(NamedTuple):
+    """A turn of a conversation. Every second of its parts is marked."""
+
+    role: str
+    parts: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Panel:
     title: str
@@ -35,6 +42,7 @@ class Panel:
     text: str = ""
     warning: bool = False
     table: Sequence[Sequence[str]] = ()  # its header, then its rows
+    chat: Sequence[Said] = ()
 
 
 Panels = Iterator[Panel]

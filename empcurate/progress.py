@@ -21,11 +21,17 @@ def confirm(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def progress_bar(label: str, total: int | None, unit: str = "row") -> "Bar":
+def progress_bar(label: str, total: int | None, unit: str = "row", hidden: bool = False) -> "Bar":
     """In a log file, where a bar cannot redraw itself, it is printed twice a minute."""
     interval = 0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
     return tqdm(
-        desc=label, total=total, unit=unit, mininterval=interval, maxinterval=60, smoothing=0.05
+        desc=label,
+        total=total,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=60,
+        smoothing=0.05,
+        disable=hidden,
     )
 
 

@@ -1,5 +1,6 @@
 import logging
 import os
+import random
 import signal
 
 import pytest
@@ -82,6 +83,31 @@ def embedder(tmp_path_factory):
 
     words = " ".join(f"w{n}" for n in range(200))
     return tiny.bag_of_words(tmp_path_factory.mktemp("embedder"), words)
+
+
+@pytest.fixture(scope="session")
+def emotions(tmp_path_factory):
+    """A classifier that has learnt one word for each of three emotions, and padding for none."""
+    import tiny
+
+    folder, draw = tmp_path_factory.mktemp("emotions"), random.Random(0)
+    causes = {"sadness": "funeral", "joy": "prize", "fear": "spider", "neutral": "<pad>"}
+    fillers = [f"w{n}" for n in range(60)]
+    table = []
+    for emotion, cause in [*causes.items()] * 80:
+        said = [cause, *draw.sample(fillers, draw.randint(1, 9))]
+        table.append({"Text": " ".join(draw.sample(said, len(said))), "Emotion": emotion.title()})
+    model = tiny.classifier(
+        folder / "base", {"other": 0}, "bert", " ".join([*fillers, *causes.values()])
+    )
+    quick = [
+        "learning_rate=0.003",
+        "max_steps=120",
+        "save_strategy=no",
+        "label_smoothing_factor=0.1",
+    ]
+    file = write_jsonl(folder / "texts.jsonl", table)
+    return empcurate.train(file, method="emotion", model=model, set=quick, out=folder / "model")
 
 
 @pytest.fixture

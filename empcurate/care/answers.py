@@ -15,6 +15,7 @@ STUDENT_SYSTEM = (
     "that. Answer as: Trace: ... -> Decision: USE or IGNORE -> Response: ..."
 )
 NO_DOCUMENT_TRACE = "No document was retrieved, as the seeker is not looking for advice."
+NO_NEED_TRACE = "The seeker is not looking for advice, so the document is of no use."
 _ANSWER = re.compile(r"\bDecision\W+(USE|IGNORE)\W+Response\**:\**", re.IGNORECASE)
 _MARKER = re.compile(r"->\s*(Decision|Response):")
 
@@ -73,14 +74,19 @@ class PlainReply(BaseModel):
     response: Passage
 
 
-def student_prompt(history: str, profile: str, document: str | None) -> list[dict[str, str]]:
-    user = f"Conversation:\n{history}\n\nProfile: {profile}\n\nDocument:\n{document or '(none)'}"
-    user = as_text(user)
-    return [{"role": "system", "content": STUDENT_SYSTEM}, {"role": "user", "content": user}]
+def student_prompt(
+    history: str, profile: str | None, document: str | None, traced: bool = True
+) -> list[dict[str, str]]:
+    """An ablation has no profile, or asks for no trace."""
+    known = "" if profile is None else f"Profile: {profile}\n\n"
+    user = as_text(f"Conversation:\n{history}\n\n{known}Document:\n{document or '(none)'}")
+    system = STUDENT_SYSTEM if traced else STUDENT_SYSTEM.replace("Trace: ... -> ", "")
+    return [{"role": "system", "content": system}, {"role": "user", "content": user}]
 
 
-def student_target(trace: str, decision: str, response: str) -> list[dict[str, str]]:
-    text = f"Trace: {as_text(trace)} -> Decision: {decision} -> Response: {as_text(response)}"
+def student_target(trace: str | None, decision: str, response: str) -> list[dict[str, str]]:
+    reasons = "" if trace is None else f"Trace: {as_text(trace)} -> "
+    text = f"{reasons}Decision: {decision} -> Response: {as_text(response)}"
     return [{"role": "assistant", "content": text}]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from empcurate.commands import Command
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
@@ -108,6 +108,11 @@ class DistillSettings(KnowledgeOptions, ExampleOptions, CallOptions, SampleOptio
     keep_gate_closed: Annotated[
         bool, option("Also write a reply, with no document, where the gate is closed.")
     ] = False
+    without: Annotated[
+        tuple[Annotated[str, Field(pattern="^(profile|trace|gate)$")], ...],
+        option("An ablation, from the same answers: profile, trace or gate. Repeatable.", "PART"),
+        Tag.CARD,
+    ] = ()
     eval_only: Annotated[
         bool, option("Give test examples a row in `eval` alone, and no training rows.")
     ] = False

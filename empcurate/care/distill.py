@@ -61,6 +61,9 @@ def distill(settings: DistillSettings) -> Result:
     with open_step("distill", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim(*(table.name for table in _TABLES))
         step.record.notes = [NOTE, *([MATCHED_NOTE] if matched else [])]
+        if settings.without:
+            step.record.counts["ablation"] = dict.fromkeys(sorted(settings.without), True)
+            step.record.notes.append(f"It is an ablation, without {' or '.join(settings.without)}.")
         dialogues.credit(step, "dialogues")
         runner = Runner(step, settings)
         model = runner.model("teacher", settings.teacher)
@@ -81,7 +84,7 @@ def distill(settings: DistillSettings) -> Result:
         surplus = set() if matched else balance(cases, steps, runner, settings.seed)
         if settings.dry_run:
             return runner.estimate(examples=steps.counts["examples"], pairs=steps.pairs)
-        _write(step, cases, surplus, upgrade=grounded)
+        _write(step, cases, surplus, settings)
         step.reject(*(broken.as_reject("knowledge") for broken in knowledge.broken))
         step.record.models += [ModelUse(role="relevance check", name=n) for n in teacher.checks]
         decisions = {key: dict(sorted(n.items())) for key, n in sorted(steps.decisions.items())}
@@ -112,7 +115,10 @@ def _draws_as_format_1(step: Step, runner: Runner) -> bool:
     return bool(earlier.counts.get("noise_draw", "number") == "number" and before == now)
 
 
-def _write(step: Step, cases: Spool[Case | Reject], surplus: set[int], upgrade: bool) -> None:
+def _write(
+    step: Step, cases: Spool[Case | Reject], surplus: set[int], settings: DistillSettings
+) -> None:
+    upgrade = settings.retrieval.grounded or bool(settings.without)
     writers = {table.name: step.declared_table(table, upgrade) for table in _TABLES}
     for index, case in cases:
         if isinstance(case, Reject):
@@ -121,7 +127,7 @@ def _write(step: Step, cases: Spool[Case | Reject], surplus: set[int], upgrade: 
         if index in surplus:
             answer = case.rows[0].winner.model_dump_json()
             case.reject = Reject(case.id, "balance", "surplus", answer)
-        for table, row in rows_of(case):
+        for table, row in rows_of(case, settings.without):
             writers[table.name].add(table.build(row), case.split)
         if case.reject:
             step.reject(case.reject)

@@ -1,6 +1,6 @@
 """How a finished example becomes rows of CARE's tables."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from empcurate.care.steps import Case
 from empcurate.care.tables import DPO, EVAL, PROFILES, SFT
@@ -8,7 +8,7 @@ from empcurate.sources.history import as_messages
 from empcurate.tables import Row, Table
 
 
-def rows_of(case: Case) -> Iterator[tuple[Table, Row]]:
+def rows_of(case: Case, without: Collection[str]) -> Iterator[tuple[Table, Row]]:
     """A row has more keys than its table has columns, and lacks those that are built."""
     if not (seeker := case.seeker):
         return
@@ -27,6 +27,8 @@ def rows_of(case: Case) -> Iterator[tuple[Table, Row]]:
     for each in [] if case.reject else case.rows:
         shown = {"document": each.document and each.document.text, "document_source": each.source}
         row = {**example, **shown, **dict(each.winner), "id": each.id}
+        row |= {f"rejected_{name}": text for name, text in each.loser or ()}
+        row |= {name: None for name in row if name.removeprefix("rejected_") in without}
         yield SFT, row
         if each.loser:
-            yield DPO, row | {f"rejected_{name}": text for name, text in each.loser}
+            yield DPO, row

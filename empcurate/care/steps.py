@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from empcurate.care.answers import NO_DOCUMENT_TRACE, Loser, Winner
+from empcurate.care.answers import NO_DOCUMENT_TRACE, NO_NEED_TRACE, Loser, Winner
 from empcurate.care.commands import DistillSettings
 from empcurate.care.knowledge import Document, Knowledge
 from empcurate.care.teacher import Seeker, Teacher
@@ -22,7 +22,7 @@ class TrainingRow:
     """An example with one document: a row of `sft` and, if it has a loser, of `dpo`."""
 
     id: str
-    source: str  # of the document: retrieved, noise, hard_noise or none
+    source: str  # of the document: retrieved, noise, hard_noise, ungated or none
     document: Document | None
     winner: Winner
     loser: Loser | None = None
@@ -78,11 +78,15 @@ class Steps:
         case.gate_open = seeker.gate_score > settings.gate
         eval_only = settings.eval_only and case.split == "test"
         if not case.gate_open:
-            if eval_only or not (settings.keep_gate_closed or seeker.risk):
+            is_asked, ungated = settings.keep_gate_closed or seeker.risk, "gate" in settings.without
+            if eval_only or not (is_asked or ungated):
                 raise Rejected("gate", "gate_closed", f"gate score {seeker.gate_score:.2f}")
-            response = await self.teacher.reply(seeker)
-            winner = Winner(trace=NO_DOCUMENT_TRACE, decision="IGNORE", response=response)
-            self._add_row(case, "none", None, winner)
+            # Without a gate it retrieves too. The real reply serves, so that it costs no call.
+            found = self._knowledge.search(seeker.query, seeker.concern).best if ungated else None
+            response = await self.teacher.reply(seeker) if is_asked else example.reply.text
+            trace = NO_NEED_TRACE if found else NO_DOCUMENT_TRACE
+            winner = Winner.model_construct(trace=trace, decision="IGNORE", response=response)
+            self._add_row(case, "ungated" if found else "none", found, winner)
             return
 
         self.counts["gated"] += 1

@@ -11,12 +11,16 @@ from empcurate.tables import MESSAGES, Row, Table, texts
 
 _IDS = texts("id", "dialogue_id")
 _TURNS = "turns", MESSAGES
-_EXAMPLE: dict[str, Any] = {"turns": "turns", "family": "dialogue_id", "facts": ("retrieval",)}
+_EXAMPLE: dict[str, Any] = {
+    "turns": "turns",
+    "family": "dialogue_id",
+    "facts": ("retrieval", "ablation"),
+}
 _TRAINING = {**_EXAMPLE, "reply": "response", "use": ("train",), "group": "example_id"}
 
 
 def _prompt(row: Row) -> list[Row]:
-    return student_prompt(_history(row), row["profile"], row["document"])
+    return student_prompt(_history(row), row["profile"], row["document"], row["trace"] is not None)
 
 
 def _history(row: Row) -> str:

@@ -35,6 +35,7 @@ _ABOUT_THE_PLAN = re.compile(
     r"|(^|[(\[])(persona|strategy|emotion):",
     re.IGNORECASE,
 )
+_BLANK = re.compile(r"\[(?:your |insert |\w+'s )?(?:name|country|city|place|company|date)\]", re.I)
 _SENTENCE_WORDS = 7  # a sentence this long is not said twice by chance
 _COPIED_WORDS = 6  # nor are this many words of an instruction
 _SEED_WORDS = 8
@@ -72,6 +73,7 @@ def _faults(turns: Sequence[Turn], plan: Plan) -> Iterator[Fault]:
         if found := _ASSISTANT.search(_QUOTED.sub("", text)):
             yield "assistant_voice", found[0]
     yield from (("leaked_plan", leak) for leak in _leaks(texts, plan))
+    yield from (("placeholder", found[0]) for text in texts if (found := _BLANK.search(text)))
     for pair in pairwise(texts[::2]):
         if all(_THANKS.search(text) and "?" not in text for text in pair):
             yield "thanks_loop", pair[1]

@@ -21,10 +21,13 @@ from empcurate.settings import (
     option,
     settings,
 )
+from empcurate.sources.settings import Dialogues, ExampleOptions
 
 PARAPHRASE_MODEL = "tuner007/pegasus_paraphrase"
 SMALL_PARAPHRASE_MODEL = "google/flan-t5-base"
 TEMPERATURE = 0.7
+EMOTION_MODEL = "bhadresh-savani/bert-base-uncased-emotion"
+SMALL_ENCODER = DEFAULT_EMBEDDING_MODEL
 
 
 @settings
@@ -136,6 +139,46 @@ class ParaphraseSettings(
         return (level > 1 and self.later_variants) or self.variants
 
 
+@settings
+class CauseOptions:
+    """How emotions and their causes are found. They go along to a student of them."""
+
+    _: KW_ONLY
+    emotion_model: Annotated[
+        Location | None,
+        option(f"A classifier's id or folder. The default is {EMOTION_MODEL}.", "MODEL"),
+    ] = None
+    preset: Annotated[
+        Literal["default", "small"],
+        option("small: a rough classifier, which is trained once on sample:emotions."),
+        Tag.PUBLIC,
+    ] = "default"
+    scope: Annotated[
+        Literal["conversation", "turn"],
+        option("Attribute over the whole conversation or, much faster, over each turn."),
+        Tag.CARD,
+    ] = "conversation"
+    min_emotion: Annotated[
+        float,
+        option("An emotion is relevant over this share of the strongest.", "SHARE", ge=0, le=1),
+        Tag.CARD,
+    ] = 0.75
+    min_cause: Annotated[
+        float,
+        option("A word is a cause over this share of the top word's score.", "SHARE", ge=0, le=1),
+        Tag.CARD,
+    ] = 0.7
+
+
+@settings
+class ExplainSettings(CauseOptions, ExampleOptions, EngineOptions, SampleOptions, OutputOptions):
+    """EMPATH: find the emotions that matter in each example, and the words that caused them."""
+
+    dialogues: Dialogues
+    _: KW_ONLY
+    out: Out
+
+
 generate = Command(
     GenerateSettings,
     "generate:generate",
@@ -156,4 +199,14 @@ paraphrase = Command(
     summary="summary:levels",
     panels="summary:panels",
     foresee="estimate:foresee",
+)
+explain = Command(
+    ExplainSettings,
+    "explain:explain",
+    group="Methods",
+    reads=lambda _: "dialogues",
+    writes=("causes",),
+    check="explain:check",
+    summary="summary:explain",
+    panels="summary:explain_panels",
 )

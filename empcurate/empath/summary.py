@@ -1,6 +1,7 @@
 """What EMPATH's commands show in the terminal and in the report."""
 
 from empcurate.curate.toxicity import WORST
+from empcurate.empath.causes import marked_turns
 from empcurate.panels import Bars, Curves, Panel, Panels, series
 from empcurate.progress import duration
 from empcurate.store.manifest import StepRecord
@@ -46,6 +47,29 @@ def _estimate(summary: Summary) -> Lines:
         yield f"That is ${each:.6f} for each kept row, or ${each * 1000:,.2f} a thousand."
     if summary.get("yield_measured") is False:
         yield "The share kept is assumed. After a run with --sample 20, a dry run uses its share."
+
+
+def explain(summary: Summary) -> Lines:
+    yield f"Examples: {summary['examples']:,}, with {summary['cause_words']:,} cause words"
+    yield f"Relevant emotions: {pairs(summary['emotions']) or 'none'}"
+    gap = summary["attribution_gap"]
+    yield (
+        f"The attributions add up to the change in the score to within {gap['mean']} on average, "
+        f"and {gap['max']} at worst."
+    )
+
+
+def explain_panels(db: ScratchDatabase, step: StepRecord) -> Panels:
+    if not step.counts["examples"]:
+        return
+    yield Panel("Relevant emotions", Bars({"": step.counts["emotions"]}))
+    commonest = """SELECT lower(cause.word), count(*)
+                   FROM (SELECT unnest(causes) AS cause FROM causes)
+                   GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 12"""
+    yield Panel("Commonest cause words", Bars({"": dict(db.run(commonest))}))
+    for row in next(db.batches("FROM causes ORDER BY md5_number(id) LIMIT 6")).to_pylist():
+        title = ", ".join(f"{each['emotion']} {each['weight']:.2f}" for each in row["emotions"])
+        yield Panel(f"Causes of {title}", chat=marked_turns(row))
 
 
 def panels(db: ScratchDatabase, step: StepRecord) -> Panels:

@@ -1,4 +1,4 @@
-"""EMPATH's table, and the figures for each of its levels."""
+"""EMPATH's tables, and the figures for each level of `statements`."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from empcurate.curate.diversity import SAMPLE, distinct
 from empcurate.curate.toxicity import ATTRIBUTES, SCORES
-from empcurate.exports import columns
+from empcurate.exports import columns, plain
+from empcurate.sources.history import as_turns, transcript
 from empcurate.store.scratch import ScratchDatabase
 from empcurate.store.step import Step
-from empcurate.tables import Table
+from empcurate.tables import MESSAGES, Table, texts
 
 NOTE = (
     "EMPATH (*Be Affective, Not Just Cognitive*, anonymous submission). `sympathy` flags phrasing "
@@ -37,6 +38,20 @@ STATEMENTS = Table(
     family="root_id",
     shown=("level",),
     exports={"trl": columns("text")},
+)
+_EMOTION = pa.struct([("emotion", pa.string()), ("weight", pa.float64())])
+_CAUSE = pa.struct([*texts("emotion", "word"), ("turn", pa.int32()), ("score", pa.float64())])
+GUIDANCE = [("emotions", pa.list_(_EMOTION)), ("causes", pa.list_(_CAUSE)), ("turns", MESSAGES)]
+CAUSES = Table(
+    "causes",
+    pa.schema([*texts("id", "dialogue_id", "history", "reply"), *GUIDANCE]),
+    turns="turns",
+    reply="reply",
+    use=("train", "evaluate"),
+    family="dialogue_id",
+    facts=("cause_options",),
+    built={"history": lambda row: transcript(as_turns(row["turns"]))},
+    exports={"messages": plain("reply")},
 )
 _SYMPATHY = (
     r"regexp_matches(text, '(?i)\b(sorry (to hear|for you|about your|(that )?you)|at least|"

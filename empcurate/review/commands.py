@@ -20,7 +20,12 @@ from empcurate.settings import (
 )
 
 Sampling = Literal["margin", "entropy", "committee", "ranked", "random"]
-TASK_TABLES = {"empathy": "statements", "pairs": "dpo", "strategy": "annotations"}
+TASK_TABLES = {
+    "empathy": "statements",
+    "pairs": "dpo",
+    "strategy": "annotations",
+    "students": "answers",
+}
 
 
 @settings
@@ -31,10 +36,14 @@ class VerifySettings(CallOptions, EngineOptions, FileOptions, OutputOptions):
     _: KW_ONLY
     out: Annotated[Location | None, option("The folder to write, if not DATASET.", "DIR")] = None
     task: Annotated[
-        Literal["empathy", "pairs", "strategy"],
-        option("Filter statements, or check a sample of DPO pairs or of strategy labels."),
+        Literal["empathy", "pairs", "strategy", "students"],
+        option("Filter statements, check DPO pairs or strategy labels, or compare two students."),
         Tag.PUBLIC,
     ] = "empathy"
+    student: Annotated[
+        tuple[str, ...],
+        option("One of the two to compare, if `evaluate` has run more. Repeatable.", "NAME"),
+    ] = ()
     rounds: Annotated[
         int, option("Most rounds after the first, random batch.", "N", ge=0), Tag.CARD
     ] = 18

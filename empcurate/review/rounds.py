@@ -78,10 +78,7 @@ class Rounds:
         ]
 
     def labelled(self, batches: list[Batch] | None = None) -> list[Item]:
-        items = self._store.items(*(self._store.batches("round") if batches is None else batches))
-        # A row can be in the batches of two pools, and its latest verdict counts.
-        decided = (item for item in items if item.verdict in ("yes", "no"))
-        return list({(item.row_id, item.content["text"]): item for item in decided}.values())
+        return labelled(self._store, self._store.batches("round") if batches is None else batches)
 
     def learn(self, batches: list[Batch] | None = None) -> Learner:
         items = self.labelled(batches)
@@ -107,6 +104,12 @@ class Rounds:
         if len(curve) > self._settings.rounds:
             return "rounds_done"
         return "settled" if sum(steady) == SETTLED_ROUNDS else None
+
+
+def labelled(store: LabelStore, batches: list[Batch]) -> list[Item]:
+    """A row can be in the batches of two pools, and its latest verdict counts."""
+    decided = (item for item in store.items(*batches) if item.verdict in ("yes", "no"))
+    return list({(item.row_id, item.content["text"]): item for item in decided}.values())
 
 
 def learning_curve(store: LabelStore) -> list[dict[str, Any]]:

@@ -8,6 +8,13 @@ from empcurate.summaries import Lines, Summary, pairs
 
 
 def verify(summary: Summary) -> Lines:
+    if students := summary.get("students"):
+        yield f"The better reply in {summary['labels']:,} rows, {summary['label_source']}-labelled:"
+        for name, key in zip([*students, "a tie"], ("wins", "losses", "ties"), strict=True):
+            yield f"{summary[key]:7,}  {name}"
+        if summary["kappa"] is not None:
+            yield f"Agreement between verifiers (Fleiss' κ): {summary['kappa']:.2f}"
+        return
     if "kept" in summary:
         yield f"Kept {summary['kept']:,} of {summary['pool']:,} rows"
         sources = pairs(summary["label_sources"]) or "none"
@@ -37,7 +44,12 @@ def panels(_: ScratchDatabase, step: StepRecord) -> Panels:
     }
     if any(points.values()):
         yield Panel("Learning curve", Curves(points, "labelled rows", ""))
-    if audit := step.counts["audit"]:
+    if students := step.counts.get("students"):
+        counts = (step.counts[key] for key in ("wins", "losses", "ties"))
+        yield Panel(
+            "The better reply", Bars({"": dict(zip([*students, "a tie"], counts, strict=True))})
+        )
+    if audit := step.counts.get("audit"):
         shares = {
             "good in the sample": audit["good"] / audit["size"],
             "95% lower bound": audit["lower_bound"],

@@ -9,6 +9,7 @@ from empcurate.llm.forecast import VERDICT_TOKENS, Forecast, calls_for
 from empcurate.llm.runner import Runner
 from empcurate.review.checks import Check
 from empcurate.review.commands import VerifySettings
+from empcurate.review.duel import Duel
 from empcurate.review.filtering import filter_pool
 from empcurate.review.judging import JudgeLabeller
 from empcurate.review.label_files import FileLabeller
@@ -26,6 +27,8 @@ from empcurate.store.step import LABELS, open_step
 def check(settings: VerifySettings) -> None:
     if (settings.labels or settings.sheets) and settings.judge:
         raise InputError("Labels come from files or from --judge, never both; leave one out.")
+    if settings.student and settings.task != "students":
+        raise InputError("--student is for --task students; add that.")
     for location in settings.labels:
         locate(location)
     load_task(settings.task, settings.guideline)
@@ -41,7 +44,8 @@ def verify(settings: VerifySettings) -> Result:
     out = settings.out or settings.dataset
     with open_step(name, out, settings, dry_run=settings.dry_run) as step:
         step.claim(*["verified"] if task.name == "empathy" else [])
-        rows = Pool(settings, step) if task.name == "empathy" else Check(settings, step)
+        checked = Duel if task.name == "students" else Check
+        rows = Pool(settings, step) if task.name == "empathy" else checked(settings, step)
         path = (step.scratch if settings.dry_run else step.folder) / LABELS
         if settings.dry_run:
             for file in step.folder.glob(f"{LABELS}*"):  # with its write-ahead log
@@ -64,7 +68,7 @@ def verify(settings: VerifySettings) -> Result:
             if isinstance(labeller, JudgeLabeller):
                 labeller.ask([Item(0, row_id, content, None, None) for row_id, content in asked])
             return runner.estimate(rows_to_label=len(asked))
-        if isinstance(rows, Check):
+        if not isinstance(rows, Pool):
             return runner.finish(rows.run(step, store, labeller))
         return runner.finish(filter_pool(settings, step, rows, store, labeller))
 
@@ -77,12 +81,12 @@ def foresee(settings: VerifySettings, rows: Forecast) -> dict[str, Any]:
 
 
 def _most_asked(
-    settings: VerifySettings, rows: Pool | Check, store: LabelStore, labeller: Labeller
+    settings: VerifySettings, rows: Pool | Check | Duel, store: LabelStore, labeller: Labeller
 ) -> list[tuple[str, Content]]:
     """As many rows as may still need labels."""
     audits = store.batches("audit")
     audited = any(batch.closed and batch.facts["basis"] == labeller.basis for batch in audits)
-    if isinstance(rows, Check):
+    if not isinstance(rows, Pool):
         return [] if audited else rows.sample("estimate")
     rounds = Rounds(settings, rows, store)
     done = len(store.items(*(batch for batch in rounds.own() if batch.closed)))

@@ -22,6 +22,7 @@ SAMPLES = {
     "sample:dialogues": "dialogues.jsonl",
     "sample:articles": "articles.jsonl",
     "sample:statements": "statements.txt",
+    "sample:emotions": "emotions.csv",
 }
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|dataset_infos?|dataset_dict|thumbs|desktop)(\.\w+)?", re.IGNORECASE

@@ -42,6 +42,11 @@ def spaced(text: str) -> str:
     return text if text.isascii() else _RUN.sub(pairs, text)
 
 
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where each of `words` starts and ends."""
+    return [found.span() for found in _WORD.finditer(text.replace("’", "'"))]
+
+
 def words(text: str) -> list[str]:
     """In lower case. Each Chinese or Japanese character counts as one."""
     return _WORD.findall(text.casefold().replace("’", "'"))

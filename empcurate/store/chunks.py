@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -51,10 +51,16 @@ class Job(Protocol):
 
 class Chunks:
     def __init__(
-        self, db: ScratchDatabase, folder: Path, cluster: Cluster | None = None, timed: bool = False
+        self,
+        db: ScratchDatabase,
+        folder: Path,
+        cluster: Cluster | None = None,
+        timed: bool = False,
+        quiet: bool = False,
     ) -> None:
         """The chunks are kept in `folder`. A `timed` trial runs each job once before timing it."""
         self._db, self._folder, self._cluster, self._timed = db, folder, cluster, timed
+        self._quiet = quiet
         self._checked: set[Path] = set()
         self.computed: Counter[str] = Counter()  # rows of each job that this run has computed
         self.seconds = 0.0  # spent on them; if `timed`, without the loading of models
@@ -85,6 +91,17 @@ class Chunks:
         larger, smaller = (stored, keyed) if wide else (keyed, stored)
         return f"SELECT * EXCLUDE (key) FROM {larger} JOIN {smaller} USING (key)"
 
+    def look_up(
+        self, job: Job, inputs: Iterable[tuple[str, ...]]
+    ) -> dict[tuple[str, ...], dict[str, Any]]:
+        """The job's outputs by their inputs, for as many as fit in memory."""
+        columns = zip(*dict.fromkeys(inputs), strict=True)
+        self._db.run("DROP TABLE IF EXISTS looked_up")
+        self._db.insert("looked_up", pa.table(dict(zip(job.inputs, columns, strict=True))))
+        batches = self._db.batches(self.attach(job, "FROM looked_up"))
+        rows = (row for batch in batches for row in batch.to_pylist())
+        return {tuple(row[name] for name in job.inputs): row for row in rows}
+
     def _compute(self, job: Job, folder: Path, total: int) -> None:
         # In this order, texts that share their first input come together.
         order = f" ORDER BY {job.inputs[0]}" if len(job.inputs) > 1 else ""
@@ -96,7 +113,7 @@ class Chunks:
             results = self._cluster.map(work, chunks, folder, getattr(job, "uses_gpu", True))
         done: list[pa.Table] = []
         size, saved = 0, time.monotonic()
-        with progress_bar(job.name.capitalize(), total) as bar:
+        with progress_bar(job.name.capitalize(), total, hidden=self._quiet) as bar:
             try:
                 for rows in results:
                     done.append(rows)

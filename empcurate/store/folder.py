@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from empcurate.commands import writers_of
 from empcurate.errors import InputError
+from empcurate.settings import LimitOptions
 from empcurate.store.commit import LOCK, is_unsettled, locked
 from empcurate.store.ids import sample_of
 from empcurate.store.manifest import CARD, MANIFEST, Manifest, Shard
@@ -137,6 +139,15 @@ class Folder:
     def rows(self, table: str, split: str | None = None) -> Iterator[dict[str, Any]]:
         for _, batch in self.batches(table, split):
             yield from batch.to_pylist()
+
+    def chosen_rows(
+        self, table: str, split: str, options: LimitOptions, seed: int
+    ) -> Iterator[dict[str, Any]]:
+        """The first --limit rows, or a --sample."""
+        if options.sample is None:
+            return islice(self.rows(table, split), options.limit)
+        chosen = self.sample(table, split, options.sample, seed)
+        return (row for row in self.rows(table, split) if row["id"] in chosen)
 
     def sample(self, table: str, split: str, count: int, seed: int) -> set[str]:
         """The ids of `count` random rows."""

@@ -34,6 +34,7 @@ from empcurate.stride.targets import reasoning_of
 log = logging.getLogger(__name__)
 
 ENOUGH_ROWS = 100  # below this, a correlation's standard error is over 0.1
+MIN_AGREEMENT = 0.3
 NOTE = "The scores are model-labelled. Judges can share a bias, which their agreement cannot show."
 
 
@@ -138,3 +139,15 @@ def _warnings(
         yield "Two judges always get equal weights; it takes three to tell which is reliable."
     if not arithmetic.agreement(matrix).any():
         yield "No judge agrees with the others, so they get equal weights."
+    if warning := noise_warning(matrix):
+        yield warning
+
+
+def noise_warning(correlations: Numbers) -> str | None:
+    best = correlations[~np.eye(len(correlations), dtype=bool)].max()
+    if best >= MIN_AGREEMENT:
+        return None
+    return (
+        f"No two judges correlate better than {best:.2f}, so the scores, and any selection by "
+        "them, are close to noise; use larger judges."
+    )

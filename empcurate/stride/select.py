@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 
 from empcurate.store.folder import Folder, require_dataset
@@ -11,6 +12,7 @@ from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.stride.arithmetic import choose
 from empcurate.stride.commands import SelectSettings
+from empcurate.stride.score import noise_warning
 from empcurate.stride.tables import ANNOTATIONS, SCORES, STUDENT_COLUMNS
 from empcurate.stride.targets import student_prompt, student_target
 
@@ -69,6 +71,10 @@ def select(settings: SelectSettings) -> Result:
                 "%d row(s) that score under %d of 10 are kept; --min-score leaves them out.",
                 *(poor, POOR_SCORE),
             )
+        correlations = folder.manifest.fact("correlations")
+        if noise := correlations and noise_warning(np.array(correlations)):
+            log.warning("%s", noise)
+            step.record.notes.append(noise)
         in_top, after = Counter(main for _, main in top), Counter(chosen.values())
         distribution = {
             name: {"before": before[name], "top": in_top[name], "after": after[name]}

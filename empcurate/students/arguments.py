@@ -3,38 +3,57 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 from empcurate.errors import InputError
 from empcurate.settings import one_of
+from empcurate.store.folder import Folder
+from empcurate.students.emotion_texts import Labelled
 
 Values = dict[str, Any]
 
 BATCH = 16  # rows a step, over all devices
+_SMALL = {"num_train_epochs": 3, "per_device_train_batch_size": BATCH}  # a model of short texts
 # By method and table. The first table that a folder has is the default.
 DEFAULTS: dict[str, dict[str, Values]] = {
     "sft": {
         "sft": {"learning_rate": 2e-5, "num_train_epochs": 3, "max_length": None},
         "mix": {"learning_rate": 1e-4, "num_train_epochs": 1, "max_length": None},
         "dialogues": {"learning_rate": 2e-5, "num_train_epochs": 3, "max_length": None},
+        "responses": {"learning_rate": 2e-5, "num_train_epochs": 3, "max_length": None},
     },
-    "dpo": {"dpo": {"learning_rate": 5e-7, "beta": 0.1, "num_train_epochs": 1, "max_length": None}},
+    "dpo": {
+        table: {"learning_rate": 5e-7, "beta": 0.1, "num_train_epochs": 1, "max_length": None}
+        for table in ("dpo", "response_pairs")
+    },
     "grpo": {"selected": {"learning_rate": 1e-6, "beta": 0.001, "num_train_epochs": 1}},
     "t5": {
         table: {"learning_rate": 1e-3, "max_steps": 200_000, "optim": "adafactor"}
         for table in ("verified", "statements")
     },
     "paraphraser": {
-        table: {"learning_rate": 5e-4, "num_train_epochs": 3, "per_device_train_batch_size": BATCH}
-        for table in ("verified", "statements")
+        table: {"learning_rate": 5e-4, **_SMALL} for table in ("verified", "statements")
     },
+    "emotion": {"rows": {"learning_rate": 5e-5, **_SMALL}},
+    "empath": {"causes": {"learning_rate": 3e-4, **_SMALL}},
 }
-SEQ2SEQ = {"t5": "a T5", "paraphraser": "a sequence-to-sequence model"}  # what these methods train
+# What the methods train that take no chat model.
+SEQ2SEQ = {"t5": "a T5", "empath": "a T5", "paraphraser": "a sequence-to-sequence model"}
 LORA = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
 _REFUSED = {"output_dir": "use --out", "hub_token": "it would be stored, so set HF_TOKEN"}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """A folder's table or, for a classifier, the texts themselves."""
+
+    table: str
+    fingerprint: str
+    folder: Folder | None = None
+    texts: Sequence[Labelled] = ()
 
 
 def overrides(pairs: Iterable[str]) -> Values:

@@ -1,11 +1,10 @@
-"""`chat`: a plain reply or, with articles, CARE's: profile, gate, retrieve, critique and reply."""
+"""`chat`: a plain reply, EMPATH's from the causes, or CARE's from articles."""
 
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
 from empcurate.care.answers import read_answer, student_prompt
@@ -14,12 +13,14 @@ from empcurate.care.knowledge import open_knowledge
 from empcurate.care.teacher import Teacher, prompt_files
 from empcurate.curate.language import ENGLISH, language_of
 from empcurate.curate.risk import RiskCheck, by_phrases
+from empcurate.empath.commands import TEMPERATURE
+from empcurate.empath.explainer import Explainer, emotion_model, with_model
+from empcurate.empath.guidance import PROMPT, is_responder, prompt_for, values_of
 from empcurate.errors import InputError, RunStopped
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, RISK_ENCODER, encoder_for
 from empcurate.inference.weights import Unavailable, Weights
-from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.parsing import after_thinking
-from empcurate.llm.prompts import load_prompts
+from empcurate.llm.prompts import load_prompt, load_prompts
 from empcurate.llm.request import Plain, Request, Unanswered
 from empcurate.llm.runner import Runner
 from empcurate.llm.settings import CallOptions, RequestOptions
@@ -27,6 +28,7 @@ from empcurate.settings import OutputOptions
 from empcurate.sources.history import as_messages, fit
 from empcurate.sources.markers import for_training
 from empcurate.sources.records import Turn
+from empcurate.store.chunks import Chunks
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
 from empcurate.students.answers import TRAINED, as_values
@@ -59,14 +61,15 @@ def chat(settings: ChatSettings) -> Result:
         return Result(".", supporter.reply(settings.message))
 
 
-def _training(settings: ChatSettings) -> dict[str, Any]:
-    student = Endpoint.parse(settings.student, CallOptions())
-    return {} if student.url else training_summary(Path(student.name))
-
-
 def _check_knowledge(settings: ChatSettings) -> None:
-    table = _training(settings).get("table")
-    if settings.knowledge and (settings.system or table == "dialogues"):
+    trained = training_summary(settings.student)
+    table = trained.get("table")
+    if trained.get("baseline"):
+        raise InputError("A baseline is for `evaluate` alone; talk to another student.")
+    if settings.system and (settings.emotion_model or "cause_options" in trained):
+        raise InputError("EMPATH's student has a prompt of its own; leave --system out.")
+    is_plain = table == "dialogues" or settings.emotion_model or "cause_options" in trained
+    if settings.knowledge and (settings.system or is_plain):
         why = "--system is" if settings.system else "This student was trained"
         raise InputError(f"{why} for a plain chat; leave --knowledge out.")
     if not settings.knowledge and (
@@ -77,7 +80,7 @@ def _check_knowledge(settings: ChatSettings) -> None:
 
 def _retrieval(settings: ChatSettings) -> Retrieval:
     """That of the student's dataset, but for what the settings name."""
-    trained = _training(settings).get("retrieval", {})
+    trained = training_summary(settings.student).get("retrieval", {})
     named: dict[str, Any] = {"retriever": settings.retriever} if settings.retriever else {}
     if settings.embedding_model != DEFAULT_EMBEDDING_MODEL:
         named["embedding_model"] = settings.embedding_model
@@ -89,8 +92,17 @@ class Supporter:
         self._settings, self._runner = settings, runner
         self._checks: dict[str, RiskCheck | None] = {}  # by encoder
         _check_knowledge(settings)
+        trained = training_summary(settings.student)
+        self._without = trained.get("without", ())
+        self._explainer = None
+        if "cause_options" in trained or settings.emotion_model:
+            causes = with_model(trained.get("cause_options", {}), settings.emotion_model)
+            chunks = Chunks(runner.step.db, runner.step.chunks, quiet=True)
+            self._explainer = Explainer(emotion_model(causes), causes, chunks)
         if not settings.knowledge:
             self._student = runner.model("student", settings.student, student=True)
+            if is_responder(self._student) and not self._explainer:
+                raise InputError("This student reads causes; name its --emotion-model.")
             return
         retrieval = _retrieval(settings)
         options = replace(settings, embedding_model=retrieval.embedding_model)
@@ -128,7 +140,7 @@ class Supporter:
             raise NoReply("The message is over --max-history; shorten it.")
         try:
             reply = self._with_articles if self._settings.knowledge else self._plain
-            return self._runner.wait_for(reply(history))
+            return self._runner.wait_for((self._guided if self._explainer else reply)(history))
         except Unanswered as failure:
             other = ", or add --profiler with a model that follows instructions"
             raise NoReply(
@@ -145,12 +157,26 @@ class Supporter:
             raise Unanswered("empty", answer.value.text)
         return {"notice": NOTICE, "response": response}
 
+    async def _guided(self, history: Sequence[Turn]) -> dict[str, Any]:
+        """EMPATH's reply, sampled as in the paper. It has no loop, which needs a real reply."""
+        assert self._explainer
+        [found] = self._explainer.explain([[turn.text for turn in history]])
+        values = values_of({**found, "turns": as_messages(history)})
+        prompt = prompt_for(self._student, load_prompt(PROMPT, self._settings.prompts))
+        answer = await self._student.ask(Request(prompt, values, Plain, TEMPERATURE, sample=1))
+        if not (response := after_thinking(answer.value.text)):
+            raise Unanswered("empty", answer.value.text)
+        working = {name: values[name] for name in ("emotions", "causes") if self._settings.trace}
+        return {"notice": NOTICE, **working, "response": response}
+
     async def _with_articles(self, history: Sequence[Turn]) -> dict[str, Any]:
         seeker = await self._profiler.profile(history)
-        opened = seeker.gate_score > self._settings.gate
+        opened = seeker.gate_score > self._settings.gate or "gate" in self._without
         found = self._knowledge.search(seeker.query, seeker.concern).best if opened else None
         document = found.text if found else None
-        prompt = student_prompt(seeker.texts["history"], seeker.profile.text(), document)
+        profile = None if "profile" in self._without else seeker.profile.text()
+        traced = "trace" not in self._without
+        prompt = student_prompt(seeker.texts["history"], profile, document, traced)
         answer = (await self._student.ask(Request(TRAINED, as_values(prompt), Plain))).value.text
         if not (parts := read_answer(answer)):
             # It may hold a trace, which is shown only on request.

@@ -1,10 +1,13 @@
 """The folder that `train` writes: what its training rests on, and where that resumes."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from empcurate.errors import InputError
+from empcurate.llm.endpoint import local_name
+from empcurate.settings import split_model
 from empcurate.store.files import replacing
 from empcurate.store.ids import digest
 
@@ -45,9 +48,10 @@ class ModelFolder:
             draft.write_text(text + "\n", encoding="utf-8")
 
 
-def training_summary(path: Path) -> dict[str, Any]:
-    """What `train` said of the model in this folder; empty if it wrote none."""
-    return (_read(path / RECORD).get("summary") or {}) if path.is_dir() else {}
+def training_summary(model: str) -> dict[str, Any]:
+    """What `train` said of a MODEL; empty unless that is a folder which it wrote."""
+    path = Path(local_name(split_model(model)[0]))
+    return (_read(path / RECORD).get("summary") or {}) if os.path.isdir(path) else {}  # noqa: PTH112
 
 
 def _read(path: Path) -> dict[str, Any]:

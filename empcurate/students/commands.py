@@ -1,7 +1,7 @@
-"""The commands `train`, `evaluate` and `chat`, and their settings."""
+"""The commands `train`, `evaluate`, `respond` and `chat`, and their settings."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
@@ -12,11 +12,13 @@ from empcurate.llm.settings import MODEL_FORMS, CallOptions, Prompts, RequestOpt
 from empcurate.settings import (
     Data,
     Dataset,
+    FileOptions,
     LimitOptions,
     Location,
     OutputOptions,
     Seed,
     Tag,
+    TextColumn,
     one_or_several,
     option,
     settings,
@@ -27,6 +29,9 @@ Baseline = Literal["no-retrieval", "rag", "confidence-rag", "self-rag"]
 Student = Annotated[
     Location, option(f"The student: a trained folder, {MODEL_FORMS}", "MODEL"), Tag.CHAT_MODEL
 ]
+EmotionModel = Annotated[
+    Location | None, option("EMPATH: the emotion classifier, if not that of `explain`.", "MODEL")
+]
 Profiler = Annotated[
     Location | None,
     option("The model that profiles and gates, if not the student.", "MODEL"),
@@ -35,16 +40,18 @@ Profiler = Annotated[
 
 
 @settings
-class TrainSettings(LimitOptions):
+class TrainSettings(LimitOptions, FileOptions):
     """Train a student on a dataset, with the papers' settings."""
 
-    dataset: Dataset
+    dataset: Annotated[
+        Data, option("A dataset folder or, for `emotion`, any table or dialogues."), Tag.FOLDER
+    ]
     _: KW_ONLY
     method: Annotated[
-        Literal["sft", "dpo", "grpo", "t5", "paraphraser"],
+        Literal["sft", "dpo", "grpo", "t5", "paraphraser", "emotion", "empath"],
         option(
-            "sft for dialogues, sft then dpo for CARE, then grpo for STRIDE-ED, t5 for EMPATH, "
-            "and paraphraser for `paraphrase`."
+            "sft for dialogues, sft then dpo for CARE, then grpo for STRIDE-ED. For EMPATH: "
+            "paraphraser, emotion for `explain`, t5 on statements, then empath on causes."
         ),
     ]
     model: Annotated[Location, option("The model to start from: a Hub id or a folder.", "MODEL")]
@@ -54,6 +61,11 @@ class TrainSettings(LimitOptions):
         option("The table to train on, if the folder has two that fit.", "NAME"),
         Tag.PUBLIC,
     ] = None
+    baseline: Annotated[
+        Baseline | None, option("CARE: train this baseline of the paper, by sft.")
+    ] = None
+    text_column: TextColumn = None
+    emotion_column: Annotated[str | None, option("The column of emotions.", "NAME")] = None
     lora: Annotated[bool, option("Train a LoRA adapter, and merge it in at the end.")] = False
     set: Annotated[
         tuple[str, ...],
@@ -69,9 +81,14 @@ class EvaluateSettings(LimitOptions, CallOptions, OutputOptions):
 
     dataset: Dataset
     _: KW_ONLY
-    student: Student
+    student: Annotated[
+        tuple[Location, ...] | Location,
+        AfterValidator(one_or_several),
+        option(f"The student: a trained folder, {MODEL_FORMS} Repeat it to compare.", "MODEL"),
+        Tag.CHAT_MODEL,
+    ]
     table: Annotated[
-        Literal["eval", "annotations", "verified", "statements"] | None,
+        Literal["eval", "annotations", "verified", "statements", "causes"] | None,
         option("The table to test on. The default is the first of these with a test split."),
         Tag.PUBLIC,
     ] = None
@@ -95,6 +112,12 @@ class EvaluateSettings(LimitOptions, CallOptions, OutputOptions):
         option("CARE: share of noise for the measures of text.", "SHARE", ge=0, le=1),
         Tag.CARD,
     ] = 0.5
+    bertscore: Annotated[
+        Location | None,
+        option(
+            "Add BERTScore, by this encoder. Its authors' is FacebookAI/roberta-large.", "MODEL"
+        ),
+    ] = None
     perplexity: Annotated[
         bool, option("For a local student, also score the real replies, in a second pass.")
     ] = True
@@ -103,6 +126,37 @@ class EvaluateSettings(LimitOptions, CallOptions, OutputOptions):
     )
     seed: Seed = 0
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+
+
+def _weight(term: str) -> Any:
+    return option(f"The weight of {term} in the loss.", "LAMBDA", ge=0)
+
+
+@settings
+class RespondSettings(LimitOptions, CallOptions, OutputOptions):
+    """EMPATH: have a student reply until its loss is low, and keep its best and worst tries."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    student: Student
+    verified: Annotated[
+        Location | None,
+        option("The folder whose `verify` labels teach what empathy is, if not DATASET.", "DIR"),
+    ] = None
+    max_loss: Annotated[
+        float, option("Stop at a reply whose loss is under this.", "TAU", ge=0), Tag.CARD
+    ] = 0.8
+    patience: Annotated[
+        int, option("Stop after this many rounds with no better reply.", "N", ge=1), Tag.CARD
+    ] = 10
+    max_rounds: Annotated[int, option("Stop after this many.", "N", ge=1, le=1000), Tag.CARD] = 20
+    emotion_weight: Annotated[float, _weight("the gap in emotions"), Tag.CARD] = 1.0
+    context_weight: Annotated[float, _weight("the distance from the history"), Tag.CARD] = 1.0
+    empathy_weight: Annotated[float, _weight("the gap in empathy"), Tag.CARD] = 1.0
+    emotion_model: EmotionModel = None
+    embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
+    limit: Annotated[int | None, option("Use only the first N rows.", "N", ge=1), Tag.CARD] = None
+    seed: Seed = 0
 
 
 @settings
@@ -128,6 +182,7 @@ class ChatSettings(KnowledgeOptions, RequestOptions):
     trace: Annotated[bool, option("Also show the profile, the document and the trace.")] = False
     profiler: Profiler = None
     gate: Gate = DEFAULT_GATE
+    emotion_model: EmotionModel = None
     max_history: MaxHistory = DEFAULT_MAX_HISTORY
     prompts: Prompts = None
 
@@ -150,6 +205,17 @@ evaluate = Command(
     summary="summary:evaluate",
     panels="summary:panels",
     measures="summary:measures",
+)
+respond = Command(
+    RespondSettings,
+    "respond:respond",
+    group="Methods",
+    reads=lambda _: "causes",
+    writes=("responses", "response_pairs"),
+    reasons={"empty": "the student said nothing"},
+    summary="summary:respond",
+    panels="summary:respond_panels",
+    foresee="respond:foresee",
 )
 chat = Command(
     ChatSettings,

@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Awaitable, Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from empcurate.care.commands import DEFAULT_GATE, Retrieval
 from empcurate.care.teacher import Teacher, prompt_files
 from empcurate.curate.personal.screening import screen_calls
+from empcurate.empath.guidance import PROMPT, is_responder, prompt_for
 from empcurate.errors import InputError
 from empcurate.inference.weights import Weights
 from empcurate.llm.endpoint import Endpoint
@@ -19,13 +20,17 @@ from empcurate.llm.runner import Runner
 from empcurate.review.judging import prompt_file
 from empcurate.store.folder import Folder
 from empcurate.store.ids import digest, draw
+from empcurate.store.manifest import Usage
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import Step, open_step
 from empcurate.students.answers import TRAINED, Attempt, Mark, Question
+from empcurate.students.baselines import PROMPTS
+from empcurate.students.checkpoints import training_summary
 from empcurate.students.commands import EvaluateSettings
 from empcurate.students.examiner import PAIRS, Candidate, Judge, gate_marks
 from empcurate.students.exams import BY_TABLE, STATEMENTS, exam_of
+from empcurate.students.matching import check_bertscore
 from empcurate.students.measures import interval_of, mark_texts, mark_variety, value_of
 from empcurate.students.tables import ANSWERS
 
@@ -34,7 +39,6 @@ SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
 _SWEPT = ("crs", "use_rate", "ignore_rate", "rouge_l", "similarity", "eusi")
 # These are taken over both of an example's documents; the others, over one of them.
 _OF_ALL = ("crs", "use_rate", "unhelpful_ignored", "unparsable")
-_FOLDER = Path(__file__).parent / "prompts"
 
 
 def check(settings: EvaluateSettings) -> None:
@@ -42,11 +46,33 @@ def check(settings: EvaluateSettings) -> None:
         raise InputError("--rival needs a model to compare the two; add --judge.")
     if settings.rival_baseline and not settings.rival:
         raise InputError("--rival-baseline is for a second student; add --rival.")
+    if settings.bertscore:
+        check_bertscore(settings.bertscore)
 
 
 def evaluate(settings: EvaluateSettings) -> Result:
+    """Several students each get their own step, and their summaries are listed as `students`."""
     check(settings)
-    tables = [settings.table] if settings.table else list(BY_TABLE)
+    if isinstance(settings.student, str):
+        return _evaluate(settings)
+    said = [_evaluate(replace(settings, student=each)).summary for each in settings.student]
+    used = sum(map(Usage.model_validate, said), Usage()).model_dump()
+    totals = {**used, "cached": sum(each["cached"] for each in said)}
+    dry = {"dry_run": True} if settings.dry_run else {}
+    return Result(settings.dataset, {**dry, "students": said, **totals})
+
+
+def _evaluate(settings: EvaluateSettings) -> Result:
+    """A student that `train` made is asked as it was taught."""
+    trained = training_summary(str(settings.student))
+    rival = training_summary(settings.rival) if settings.rival else {}
+    settings = replace(
+        settings,
+        baseline=settings.baseline or trained.get("baseline"),
+        rival_baseline=settings.rival_baseline or rival.get("baseline"),
+    )
+    usual = ["causes"] if "cause_options" in trained else list(BY_TABLE)
+    tables = [settings.table] if settings.table else usual
     table = Folder(settings.dataset).first_with_rows(
         tables, "test", "build it with --holdout, or a larger one"
     )
@@ -65,7 +91,7 @@ def evaluate(settings: EvaluateSettings) -> Result:
 
 def _step_name(settings: EvaluateSettings, table: str) -> str:
     """Each student and baseline has a step of its own, which a later evaluation replaces."""
-    student = Endpoint.parse(settings.student, settings)
+    student = Endpoint.parse(str(settings.student), settings)
     is_folder = not student.url and Path(student.name).is_dir()
     location = Path(student.name).resolve() if is_folder else student.address
     label = f"{student.label.rpartition('/')[2].removeprefix('local:')} {settings.baseline or ''}"
@@ -81,7 +107,7 @@ def _grounded(settings: EvaluateSettings) -> bool:
 def _prompts(settings: EvaluateSettings, table: str) -> dict[str, Prompt]:
     stems = [BY_TABLE[table].prompt, settings.baseline, settings.rival_baseline]
     stems += ["ratings"] if settings.judge else []
-    files = [_FOLDER / f"{stem}.toml" for stem in stems if stem]
+    files = [PROMPT if stem == PROMPT.stem else PROMPTS / f"{stem}.toml" for stem in stems if stem]
     files += [prompt_file(PAIRS)] if settings.rival else []
     files += prompt_files(_grounded(settings), "profile") if table == "eval" else []
     return load_prompts(files, settings.prompts) if files else {}
@@ -102,18 +128,30 @@ class _Evaluation:
         step.read_from(self._folder, table)
 
         def candidate(role: str, model: str, baseline: str | None) -> Candidate:
-            exam = exam_of(table, baseline)
-            prompt = prompts[exam.prompt] if exam.prompt else TRAINED
-            return Candidate(runner.model(role, model, student=True), exam, prompt)
+            exam, chat = (
+                exam_of(table, baseline, without(model)),
+                runner.model(role, model, student=True),
+            )
+            if is_responder(chat) and table != "causes":
+                raise InputError(f"{chat.endpoint.label} replies to causes; add --table causes.")
+            return Candidate(
+                chat, exam, prompt_for(chat, prompts[exam.prompt] if exam.prompt else TRAINED)
+            )
 
-        self._student = candidate("student", settings.student, settings.baseline)
+        def without(model: str) -> Collection[str]:
+            """The ablation that it learnt. Of a student from elsewhere, that of the dataset."""
+            trained = training_summary(model) or {"without": self._folder.manifest.fact("ablation")}
+            return trained.get("without") or ()
+
+        self._student = candidate("student", str(settings.student), settings.baseline)
         self._rival = self._judge = self._profiler = None
         if settings.rival:
             self._rival = candidate("rival", settings.rival, settings.rival_baseline)
         if settings.judge:
             self._judge = Judge(runner.model("judge", settings.judge), prompts)
-        # A baseline always retrieves, or never; and a cleaned copy has no profiles.
-        gated = table == "eval" and (settings.profiler or not settings.baseline)
+        # A baseline or an ablation may have no gate, and a cleaned copy has no profiles.
+        ungated = settings.baseline or "gate" in without(str(settings.student))
+        gated = table == "eval" and (settings.profiler or not ungated)
         if gated and self._folder.manifest.shards("profiles"):
             step.read_from(self._folder, "profiles")
             model = settings.profiler and runner.model("profiler", settings.profiler)
@@ -124,6 +162,9 @@ class _Evaluation:
             )
         if not settings.dry_run:
             step.record.models.append(self._embeddings.use("embeddings"))
+            step.record.models += (
+                [Weights(settings.bertscore).use("BERTScore")] if settings.bertscore else []
+            )
         self._attempts: list[Attempt] = []
         self._gates: dict[str, tuple[str, dict[str, Mark]]] = {}
         self._failures: list[Reject] = []
@@ -149,7 +190,7 @@ class _Evaluation:
 
     def write(self) -> dict[str, Any]:
         attempts, mixed = self._attempts, self._mixture(self._settings.noise)
-        mark_texts(attempts, self._embeddings)
+        mark_texts(attempts, self._embeddings, self._settings.bertscore)
         mark_variety(mixed)
         answers = self._step.table("answers", ANSWERS.schema, shared=True)
         for attempt in attempts:
@@ -181,11 +222,7 @@ class _Evaluation:
         }
 
     def _rows(self, table: str) -> Iterator[dict[str, Any]]:
-        settings, rows = self._settings, self._folder.rows(table, "test")
-        if settings.sample is None:
-            return islice(rows, settings.limit)
-        chosen = self._folder.sample(table, "test", settings.sample, settings.seed)
-        return (row for row in rows if row["id"] in chosen)
+        return self._folder.chosen_rows(table, "test", self._settings, self._settings.seed)
 
     def _mixture(self, noise: float) -> list[Attempt]:
         """One attempt for each example: for that share of them, the one with noise."""

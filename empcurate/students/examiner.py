@@ -38,7 +38,8 @@ class Candidate:
     prompt: Prompt
 
     async def attempt(self, question: Question) -> Attempt:
-        """Raises Unanswered if the question did not reach the student."""
+        """It is put in the form that this student knows. Raises Unanswered if it gets no answer."""
+        question = next(x for x in self.exam.questions(question.row) if x.source == question.source)
         request = Request(self.prompt, question.values, Plain, typical={"text": self.exam.typical})
         attempt = Attempt(question)
         try:

@@ -1,10 +1,12 @@
 """For each method: what a student is asked, and how its answer is read and marked."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from empcurate.care import answers as care
+from empcurate.empath.guidance import PROMPT, values_of
 from empcurate.llm.parsing import after_thinking
 from empcurate.stride import reward, targets
 from empcurate.students.answers import Attempt, Question, as_values, mean, percent
@@ -21,12 +23,14 @@ class Exam:
     prompt: str | None = None  # a file's stem, where the student has no trained one
 
 
-def _care_questions(row: Row) -> Iterator[Question]:
+def _care_questions(row: Row, without: Collection[str] = ()) -> Iterator[Question]:
     """Each example is asked twice: with what was retrieved, and with noise."""
     for source in ("retrieved", "noise"):
         shown = {"history": row["history"], "profile": row["profile"]}
         document = row[f"{source}_document"]
-        values = as_values(care.student_prompt(**shown, document=document))
+        profile = None if "profile" in without else row["profile"]
+        asked = care.student_prompt(row["history"], profile, document, "trace" not in without)
+        values = as_values(asked)
         values |= {**shown, "document": document or "(none)"}
         ids = row["id"], row["dialogue_id"]
         yield Question(*ids, row["history"], row["reply"], values, row, source)
@@ -70,6 +74,10 @@ def _statement_questions(row: Row) -> Iterator[Question]:
     yield Question(row["id"], family, opening, rest, {"opening": opening}, row)
 
 
+def _cause_questions(row: Row) -> Iterator[Question]:
+    yield Question(row["id"], row["dialogue_id"], row["history"], row["reply"], values_of(row), row)
+
+
 def _mark_plain(attempt: Attempt) -> None:
     attempt.response = after_thinking(attempt.answer)
 
@@ -79,10 +87,12 @@ _THOUGHT = f"<thinking><Summary>{_WORDS}<Emotion><Strategy></thinking>"
 STRIDE = Exam(_stride_questions, _mark_stride, f"{_THOUGHT}<answer>listener: (a) {_WORDS}</answer>")
 STATEMENTS = Exam(_statement_questions, _mark_plain, "word " * 10, "continuation")
 BY_TABLE = {"eval": CARE, "annotations": STRIDE, "verified": STATEMENTS, "statements": STATEMENTS}
+BY_TABLE["causes"] = Exam(_cause_questions, _mark_plain, "word " * 25, PROMPT.stem)
 
 
-def exam_of(table: str, baseline: str | None) -> Exam:
+def exam_of(table: str, baseline: str | None, without: Collection[str]) -> Exam:
     if baseline is None:
-        return BY_TABLE[table]
+        ablated = replace(CARE, questions=partial(_care_questions, without=without))
+        return ablated if table == "eval" else BY_TABLE[table]
     mark = _mark_plain if baseline == "no-retrieval" else _mark_care
     return Exam(_care_questions, mark, CARE.typical, baseline)

@@ -19,6 +19,7 @@ from empcurate.inference.encoder import Embedder
 from empcurate.inference.weights import Weights
 from empcurate.sources.sentences import words
 from empcurate.students.answers import Attempt, Mark, mean
+from empcurate.students.matching import bertscore, meteor
 
 RESAMPLES = 1000
 _FORMULAS: dict[str, Callable[[Any], float]] = {
@@ -29,15 +30,21 @@ _FORMULAS: dict[str, Callable[[Any], float]] = {
 }
 
 
-def mark_texts(attempts: Sequence[Attempt], embedding_model: Weights) -> None:
-    """Compare each response with the real reply."""
+def mark_texts(attempts: Sequence[Attempt], embedding_model: Weights, encoder: str | None) -> None:
+    """Compare each response with the real reply. BERTScore needs an `encoder`."""
     if not (said := [each for each in attempts if each.response]):
         return
+    texts = [each.response for each in said], [each.question.reply for each in said]
+    more = dict([meteor(*texts)])
+    if encoder:
+        more["bertscore"] = bertscore(*texts, Weights(encoder))
+    for name, scores in more.items():
+        for each, score in zip(said, scores, strict=True):
+            each.marks[name] = mean(100 * score)
     bleu = BLEU(effective_order=True)
     rouge = rouge_scorer.RougeScorer(["rougeL"], tokenizer=tokenizers.DefaultTokenizer())
     embedder = Embedder(embedding_model)
-    ours = embedder.embed([each.response for each in said])
-    real = embedder.embed([each.question.reply for each in said])
+    ours, real = map(embedder.embed, texts)
     for each, cosine in zip(said, (ours * real).sum(axis=1).tolist(), strict=True):
         found = bleu.sentence_score(each.response, [each.question.reply])
         overlap = rouge.score(each.question.reply, each.response)["rougeL"].fmeasure

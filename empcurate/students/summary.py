@@ -1,11 +1,12 @@
-"""What `train`, `evaluate` and `chat` show in the terminal and in the report."""
+"""What `train`, `evaluate`, `respond` and `chat` show in the terminal and in the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from empcurate.panels import Curves, Panel, Panels
+from empcurate.panels import Bars, Curves, Panel, Panels, series
+from empcurate.review.duel import student_name
 from empcurate.store.manifest import StepRecord
 from empcurate.store.scratch import ScratchDatabase
-from empcurate.summaries import Lines, Summary, field, number
+from empcurate.summaries import Lines, Summary, field, number, pairs, usage
 
 # In the order of showing: a measure's key, its name, and its decimals.
 _MEASURES = [
@@ -27,6 +28,9 @@ _MEASURES = [
     ("loss_rate", "Losses, %", 1),
     ("bleu", "BLEU-4", 2),
     ("rouge_l", "ROUGE-L", 1),
+    ("meteor", "METEOR", 1),
+    ("meteor_without_synonyms", "METEOR, without WordNet", 1),
+    ("bertscore", "BERTScore F1", 1),
     ("similarity", "Embedding similarity", 3),
     *((f"distinct_{n}", f"Distinct-{n}", 3) for n in (1, 2, 3)),
     ("length", "Length, words", 1),
@@ -43,7 +47,28 @@ def measures(counts: Summary) -> Iterator[tuple[str, str, str, str]]:
             yield name, f"{counts[key]:,.{decimals}f}", interval, f"{size:,}"
 
 
+def _side_by_side(students: Sequence[Summary]) -> Lines:
+    """A column for each student, with half the width of each interval."""
+    rows = [["", *map(student_name, students)]]
+    for key, name, decimals in _MEASURES:
+        cells = []
+        for each in students:
+            ends = each["intervals"].get(key)
+            margin = f" ±{(ends[1] - ends[0]) / 2:,.{decimals}f}" if ends else ""
+            cells.append(f"{each[key]:,.{decimals}f}{margin}" if each["sizes"].get(key) else "")
+        rows += [[name, *cells]] if any(cells) else []
+    widths = [max(map(len, column)) + 3 for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        yield name.ljust(widths[0]) + "".join(map(str.rjust, cells, widths[1:]))
+
+
 def evaluate(summary: Summary) -> Lines:
+    if students := summary.get("students"):
+        yield from _side_by_side(students)
+        if failed := sum(each["tables"]["rejects"] for each in students):
+            yield f"{failed:,} call(s) failed, and are left out; the table `rejects` has them."
+        yield f"This run: {usage(summary)}"
+        return
     baseline = f", as {summary['baseline']}," if summary["baseline"] else ""
     yield f"{summary['student']}{baseline} on the test split of '{summary['table']}':"
     for name, value, interval, rows in measures(summary):
@@ -62,7 +87,28 @@ def train(summary: Summary) -> Lines:
         yield f"  left out as too long: {summary['too_long']:,}"
     for name, values in summary["metrics"].items():
         yield f"  {name}: {number(values['first'])} at first, {number(values['last'])} at last"
+    if "accuracy" in summary:
+        yield (
+            f"  accuracy: {summary['accuracy']:.1%} on {summary['held_out']:,} held-out texts "
+            f"({summary['majority_accuracy']:.1%} by always naming the commonest emotion)"
+        )
     yield f"Written to {summary['folder']}"
+
+
+def respond(summary: Summary) -> Lines:
+    if means := summary["means"]:
+        yield (
+            f"Mean loss: {means['first_loss']} at the first try, and {means['loss']} at the best, "
+            f"in {means['rounds']:.1f} rounds"
+        )
+        yield f"Stopped by: {pairs(summary['stopped'])}"
+
+
+def respond_panels(db: ScratchDatabase, step: StepRecord) -> Panels:
+    if step.counts["tables"]["responses"]:
+        yield Panel("Why the rounds ended", Bars({"": step.counts["stopped"]}))
+        losses = series(db, "SELECT '', round(loss, 1), count(*) FROM responses")
+        yield Panel("Loss of the best reply", Curves(losses, "loss", "rows"))
 
 
 def chat(summary: Summary) -> Lines:

@@ -10,17 +10,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from empcurate.empath.explain import recorded_options
 from empcurate.errors import InputError, RunStopped, missing_extra
 from empcurate.inference.weights import Weights
 from empcurate.llm.endpoint import local_name
 from empcurate.store.commit import locked
 from empcurate.store.files import disk_errors_explained, disk_full
 from empcurate.store.folder import Folder
+from empcurate.store.ids import digest
 from empcurate.store.manifest import public_name
 from empcurate.store.result import Result
-from empcurate.students.arguments import DEFAULTS, SEQ2SEQ, overrides
+from empcurate.students.arguments import DEFAULTS, SEQ2SEQ, TrainingData, overrides
 from empcurate.students.checkpoints import ModelFolder
 from empcurate.students.commands import TrainSettings
+from empcurate.students.emotion_texts import labelled_texts
 
 log = logging.getLogger(__name__)
 
@@ -31,22 +34,25 @@ def check(settings: TrainSettings) -> None:
     if not all(map(find_spec, ("trl", "peft", "accelerate"))):
         raise missing_extra("`train`", "train")
     overrides(settings.set)
-    is_seq2seq = bool(Weights(local_name(settings.model)).config.get("is_encoder_decoder"))
-    if is_seq2seq != (settings.method in SEQ2SEQ):
-        wanted = SEQ2SEQ.get(settings.method, "a chat model")
-        raise InputError(f"--method {settings.method} trains {wanted}; give --model one.")
+    method, config = settings.method, Weights(local_name(settings.model)).config
+    if bool(config.get("is_encoder_decoder")) != (method in SEQ2SEQ):
+        wanted = {**SEQ2SEQ, "emotion": "an encoder"}.get(method, "a chat model")
+        raise InputError(f"--method {method} trains {wanted}; give --model one.")
+    if settings.baseline and (method != "sft" or settings.table not in (None, "sft")):
+        raise InputError("A baseline learns the table `sft` by --method sft; name those.")
+    if method != "emotion" and (settings.text_column or settings.emotion_column):
+        raise InputError("Only --method emotion takes the names of columns; leave them out.")
 
 
 def train(settings: TrainSettings) -> Result:
-    folder = Folder(settings.dataset)
-    table = _table(folder, settings)
+    data = _data(settings)
     check(settings)
     own, weights = overrides(settings.set), Weights(local_name(settings.model))
     basis = {
         **{name: getattr(settings, name) for name in ("method", "lora", "limit", "seed")},
-        "data": folder.manifest.fingerprint(table, ""),
+        "data": data.fingerprint,
         "model": weights.revision,
-        **({"sample": settings.sample} if settings.sample else {}),
+        **{name: value for name in ("sample", "baseline") if (value := getattr(settings, name))},
         **own,
     }
     out = ModelFolder(Path(settings.out), basis)
@@ -58,24 +64,26 @@ def train(settings: TrainSettings) -> Result:
             log.info("%s is already trained with these settings.", out.path)
             return Result(out.path, done if first else {})
 
+        from empcurate.students.classifiers import accuracy
         from empcurate.students.trainers import make_trainer, save
 
         stack.enter_context(redirect_stdout(sys.stderr))
         stack.enter_context(_failures_explained(out.path))
         checkpoint = out.checkpoint()
-        trainer, counts = make_trainer(settings, own, weights, folder, table)
+        trainer, counts = make_trainer(settings, own, weights, data)
         if first:
             out.record(None)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        counts |= accuracy(trainer) if settings.method == "emotion" else {}
         save(trainer, out.path)
         if not first:
             return Result(out.path, {})
         summary = {
             "method": settings.method,
             "model": public_name(weights.name),
-            "table": table,
+            "table": data.table,
             **counts,
-            **({"retrieval": fact} if (fact := folder.manifest.fact("retrieval")) else {}),
+            **_facts(settings, data),
             "steps": trainer.state.global_step,
             "resumed_from": checkpoint and checkpoint.name,
             "metrics": _metrics(trainer.state.log_history),
@@ -84,9 +92,31 @@ def train(settings: TrainSettings) -> Result:
         return Result(out.path, summary)
 
 
+def _data(settings: TrainSettings) -> TrainingData:
+    if settings.method == "emotion":
+        texts = labelled_texts(settings)
+        return TrainingData(settings.table or "rows", digest(texts), texts=texts)
+    folder = Folder(settings.dataset)
+    table = _table(folder, settings)
+    return TrainingData(table, folder.manifest.fingerprint(table, ""), folder)
+
+
+def _facts(settings: TrainSettings, data: TrainingData) -> dict[str, Any]:
+    """What `evaluate` and `chat` need, to ask the student as it was taught."""
+    if not data.folder:
+        return {}
+    facts = {"retrieval": data.folder.manifest.fact("retrieval"), "baseline": settings.baseline}
+    if data.table in ("sft", "dpo"):
+        facts["without"] = data.folder.manifest.fact("ablation") or {}
+    if data.table in ("causes", "responses", "response_pairs"):
+        facts["cause_options"] = recorded_options(data.folder)
+    return {name: fact for name, fact in facts.items() if fact}
+
+
 def _table(folder: Folder, settings: TrainSettings) -> str:
-    fitting = list(DEFAULTS[settings.method])
-    fitting += ["rows"] * ("rows" in folder.manifest.table_names())  # from a user's own file
+    fitting = ["sft"] if settings.baseline else list(DEFAULTS[settings.method])
+    if settings.method not in ("paraphraser", "empath") and not settings.baseline:
+        fitting += ["rows"] * ("rows" in folder.manifest.table_names())  # from a user's own file
     if settings.table and settings.table not in fitting:
         raise InputError(f"--method {settings.method} trains on {' or '.join(fitting)}; name that.")
     return folder.first_with_rows(

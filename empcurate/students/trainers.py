@@ -17,20 +17,23 @@ from empcurate.exports import inert_row
 from empcurate.inference.weights import Weights, import_transformers
 from empcurate.sources.markers import tokens_of
 from empcurate.steps.tables import as_chat
-from empcurate.store.folder import Folder
 from empcurate.stride.reward import trl_reward
 from empcurate.students.arguments import (
     DEFAULTS,
     LORA,
     SEQ2SEQ,
+    TrainingData,
     Values,
     configure,
     for_this_machine,
     refusal,
 )
+from empcurate.students.baselines import as_baseline
+from empcurate.students.classifiers import classifier_trainer, load_classifier
 from empcurate.students.commands import TrainSettings
 from empcurate.students.conversations import labelled
 from empcurate.students.paraphrases import ParaphrasePairs
+from empcurate.students.responders import ResponderConfig, responder_trainer
 from empcurate.students.spans import CorruptedSpans, among
 from empcurate.tables import Row
 
@@ -52,52 +55,82 @@ class T5Config(transformers.TrainingArguments):  # type: ignore[misc,name-define
     mean_span: float = 3.0
 
 
-_CONFIGS = {"t5": T5Config, "paraphraser": transformers.TrainingArguments}
+_CONFIGS = {"t5": T5Config, "empath": ResponderConfig}
+Made = tuple[Any, dict[str, Any]]  # a trainer, and how many rows it has and has left out
 
 
 def make_trainer(
-    settings: TrainSettings, own: Values, weights: Weights, folder: Folder, table: str
-) -> tuple[Any, dict[str, int]]:
-    """The trainer, and how many rows it has and has left out."""
+    settings: TrainSettings, own: Values, weights: Weights, data: TrainingData
+) -> Made:
     method, source = settings.method, str(weights.fetch())
     adapter = {key.removeprefix("lora."): v for key, v in own.items() if key.startswith("lora.")}
     if adapter and not settings.lora:
         raise InputError("--set lora.… has no effect without --lora; add that.")
-    task = "SEQ_2_SEQ_LM" if method in SEQ2SEQ else "CAUSAL_LM"
+    task = "SEQ_2_SEQ_LM" if method in SEQ2SEQ else "CAUSAL_LM" if method in _TRL else "SEQ_CLS"
     lora = settings.lora and configure(peft.LoraConfig, {**LORA, "task_type": task}, adapter)
 
-    config = getattr(trl, f"{_TRL[method][0]}Config") if method in _TRL else _CONFIGS[method]
-    papers = DEFAULTS[method].get(table) or next(iter(DEFAULTS[method].values()))
+    config = _CONFIGS.get(method, transformers.TrainingArguments)
+    config = getattr(trl, f"{_TRL[method][0]}Config") if method in _TRL else config
+    papers = DEFAULTS[method].get(data.table) or next(iter(DEFAULTS[method].values()))
     defaults = {**for_this_machine({**papers, **own}), **papers, "seed": settings.seed}
     passed = {key: value for key, value in own.items() if not key.startswith("lora.")}
     args = configure(config, {**defaults, "output_dir": settings.out}, passed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    if method in _TRL:
+        return _chat_trainer(settings, args, tokenizer, weights, data, lora)
 
-    sample = None
-    if settings.sample:
-        sample = pa.array(folder.sample(table, "train", settings.sample, settings.seed))
-
-    if method in SEQ2SEQ:
-        part = folder, table, settings.limit, sample
-        examples: Any
-        if method == "t5":
-            examples = CorruptedSpans(*part, tokenizer, args)
-        else:
-            examples = ParaphrasePairs(*part, tokenizer, weights)
-        transformers.set_seed(args.seed)
+    transformers.set_seed(args.seed)
+    if method == "emotion":
+        model = load_classifier(source, data.texts)
+    else:
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype="float32")
-        model = peft.get_peft_model(model, lora) if lora else model
-        padding = None if method == "t5" else transformers.DataCollatorForSeq2Seq(tokenizer)
-        trainer = transformers.Trainer(model, args, padding, examples, processing_class=tokenizer)
-        return trainer, {"rows": examples.rows, "too_long": getattr(examples, "too_long", 0)}
+    model = peft.get_peft_model(model, lora) if lora else model
+    if method == "emotion":
+        return classifier_trainer(model, args, tokenizer, data.texts)
+    if method == "empath":
+        return responder_trainer(model, args, tokenizer, _rows(settings, data).to_pylist())
+    assert data.folder
+    part = data.folder, data.table, settings.limit, _sample(settings, data)
+    examples: Any
+    if method == "t5":
+        examples, padding = CorruptedSpans(*part, tokenizer, args), None
+    else:
+        examples = ParaphrasePairs(*part, tokenizer, weights)
+        padding = transformers.DataCollatorForSeq2Seq(tokenizer)
+    trainer = transformers.Trainer(model, args, padding, examples, processing_class=tokenizer)
+    return trainer, {"rows": examples.rows, "too_long": getattr(examples, "too_long", 0)}
 
+
+def _sample(settings: TrainSettings, data: TrainingData) -> pa.Array | None:
+    if not (data.folder and settings.sample):
+        return None
+    return pa.array(data.folder.sample(data.table, "train", settings.sample, settings.seed))
+
+
+def _rows(settings: TrainSettings, data: TrainingData) -> pa.Table:
+    assert data.folder
+    rows = pa.concat_tables(batch for _, batch in data.folder.batches(data.table, "train"))
+    return among(rows, _sample(settings, data)).slice(0, settings.limit)
+
+
+def _chat_trainer(
+    settings: TrainSettings,
+    args: Any,
+    tokenizer: Any,
+    weights: Weights,
+    data: TrainingData,
+    lora: Any,
+) -> Made:
     if not tokenizer.chat_template:
         raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
+    method, table, rows = settings.method, data.table, _rows(settings, data)
     name, columns = _TRL[method]
-    rows = pa.concat_tables(batch for _, batch in folder.batches(table, "train"))
-    rows = among(rows, sample).slice(0, settings.limit)
     if table == "rows":
         rows = pa.Table.from_pylist([as_chat(row, columns) for row in rows.to_pylist()])
+    if settings.baseline:
+        if not (made := as_baseline(rows.to_pylist(), settings.baseline)):
+            raise InputError(f"No row has a decision that {settings.baseline} learns; use more.")
+        rows = pa.Table.from_pylist(made)
     tokens = tokens_of(tokenizer.get_added_vocab())
 
     def prepared(batch: pa.RecordBatch) -> list[Row]:
@@ -113,7 +146,7 @@ def make_trainer(
     fitting = _fitting(rows, tokenizer, args, weights.config.get("max_position_embeddings"))
     try:
         trainer = getattr(trl, f"{name}Trainer")(
-            model=source,
+            model=str(weights.fetch()),
             args=args,
             train_dataset=datasets.Dataset(fitting),
             processing_class=tokenizer,

@@ -14,6 +14,7 @@ from empcurate.inference.weights import Weights
 from empcurate.llm.endpoint import Endpoint
 from empcurate.llm.local.generator import Generator, Job
 from empcurate.llm.local.infilling import Infiller
+from empcurate.llm.local.responder import MARK, Responder
 from empcurate.llm.messages import messages_of
 from empcurate.llm.prompts import LocalStep, fill
 from empcurate.llm.request import Answer, Likelihood, Plain, Request
@@ -28,7 +29,11 @@ class LocalBackend:
 
     def __init__(self, endpoint: Endpoint, exact: bool, preload: bool) -> None:
         self.weights = Weights(endpoint.name, exact=exact)
-        if preload:  # on the caller's thread, where Ctrl-C can end a long download
+        self.is_responder = MARK in self.weights.config
+        if self.is_responder and not exact:
+            raise InputError(f"{endpoint.label} follows no instructions; name a chat model.")
+        if preload and not self.is_responder:
+            # On the caller's thread, where Ctrl-C can end a long download
             self.weights.converted()
         self.refused: set[str] = set()
         self._biases: dict[str, asyncio.Task[Any]] = {}
@@ -36,6 +41,8 @@ class LocalBackend:
 
     @functools.cached_property
     def _generator(self) -> Generator:
+        if self.is_responder:
+            return Responder(self.weights)
         t5_student = self.weights.exact and self.weights.config.get("is_encoder_decoder")
         return Infiller(self.weights) if t5_student else Generator(self.weights)
 
@@ -43,7 +50,8 @@ class LocalBackend:
         model = [self.weights.revision, self.weights.exact, list(request.schema.model_fields)]
         if request.schema in (Plain, Likelihood):
             ending = [request.values.get(name) for name in ("lead", "reference")]
-            return json.dumps([*model, messages_of(request), ending], ensure_ascii=False)
+            draw = [request.temperature, request.sample] if request.sample else []
+            return json.dumps([*model, messages_of(request), ending, *draw], ensure_ascii=False)
         steps = [step.model_dump(exclude_defaults=True) for step in request.prompt.local]
         used = {name for step in request.prompt.local for name in step.placeholders()}
         values = {name: value for name, value in request.values.items() if name in used}
@@ -68,6 +76,7 @@ class LocalBackend:
         job.sentences, job.max_tokens = 0, min(max_tokens, self._generator.context - length)
         if job.max_tokens < 1:
             return Answer(text=f"the prompt has {length} tokens", finish="too_long")
+        job.temperature = request.temperature if request.sample else 0
         said = await self._generator.run(job)
         if job.reference:
             said = Likelihood(logprob=said, tokens=len(job.reference)).model_dump_json()

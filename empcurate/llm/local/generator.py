@@ -33,6 +33,7 @@ class Job:
     sentences: int = 1  # 0 for the whole answer
     max_tokens: int = 1
     temperature: float = 0.0
+    scales: list[float] = field(default_factory=list)  # of the tokens' embeddings, for a responder
     written: list[int] = field(default_factory=list)
     complete: bool = True  # False if max_tokens came before the end of a sentence
 
@@ -47,10 +48,8 @@ class Generator:
     """Gathers the jobs of many rows into batches, and runs them on one thread."""
 
     def __init__(self, weights: Weights) -> None:
-        folder = weights.converted()
-        self._tokenizer = import_transformers().AutoTokenizer.from_pretrained(folder / "tokenizer")
+        self._tokenizer, self._model = self._load(weights)
         self._marks = tokens_of(self._tokenizer.get_added_vocab())  # no text may end its own turn
-        self._model = self._engine(weights)(str(folder), **placement(1, weights.precision))
         self.context = int(weights.config.get("max_position_embeddings", 2048))
         self._batch = 64 if device() == "cuda" else _cpu_batch(weights.config)
         ends = weights.config.get("eos_token_id") or []
@@ -98,8 +97,15 @@ class Generator:
     def close(self) -> None:
         self._closed = True
 
-    def _engine(self, weights: Weights) -> Any:
-        if weights.config.get("is_encoder_decoder") or not self._tokenizer.chat_template:
+    def _load(self, weights: Weights) -> tuple[Any, Any]:
+        """The tokenizer and the model."""
+        folder = weights.converted()
+        tokenizer = import_transformers().AutoTokenizer.from_pretrained(folder / "tokenizer")
+        engine = self._engine(weights, tokenizer)
+        return tokenizer, engine(str(folder), **placement(1, weights.precision))
+
+    def _engine(self, weights: Weights, tokenizer: Any) -> Any:
+        if weights.config.get("is_encoder_decoder") or not tokenizer.chat_template:
             raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
         return ctranslate2.Generator
 

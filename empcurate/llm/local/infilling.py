@@ -23,8 +23,8 @@ class Infiller(Generator):
         tokens = [*self._tokenizer.tokenize(user), _MASK, self._tokenizer.eos_token]
         return Job((), tokens, reference=self._tokenizer.tokenize(reference))
 
-    def _engine(self, weights: Weights) -> Any:
-        if _MASK not in self._tokenizer.get_vocab():
+    def _engine(self, weights: Weights, tokenizer: Any) -> Any:
+        if _MASK not in tokenizer.get_vocab():
             raise InputError(f"{weights.name} is neither a chat model nor a T5; name one that is.")
         return ctranslate2.Translator
 

@@ -1,0 +1,110 @@
+"""`explain`: each example's relevant emotions, and the words that caused them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from empcurate.curate.language import ENGLISH, language_of
+from empcurate.empath.commands import CauseOptions, ExplainSettings
+from empcurate.empath.explainer import Explainer, emotion_model
+from empcurate.empath.tables import CAUSES
+from empcurate.inference.emotions import TOLERANCE
+from empcurate.sources.examples import Examples
+from empcurate.sources.history import TOO_LONG, as_messages, fit
+from empcurate.sources.layouts.dialogues import read_dialogues
+from empcurate.sources.records import Broken
+from empcurate.store.chunks import Chunks
+from empcurate.store.folder import Folder
+from empcurate.store.manifest import public_name
+from empcurate.store.rejects import Reject
+from empcurate.store.result import Result
+from empcurate.store.step import Step, open_step
+from empcurate.tables import Row
+
+log = logging.getLogger(__name__)
+
+NOTE = (
+    "EMPATH (*Be Affective, Not Just Cognitive*, anonymous submission). The replies are the "
+    "source's. `emotions` and `causes` are model-labelled: a cause is a word that the classifier's "
+    "score rests on, which is often the feeling's name and not its reason."
+)
+_AT_ONCE = 5000  # examples
+
+
+def check(settings: ExplainSettings) -> None:
+    if settings.emotion_model or settings.preset != "small":
+        emotion_model(settings)
+
+
+def explain(settings: ExplainSettings) -> Result:
+    dialogues = read_dialogues(settings.dialogues, settings)
+    examples = Examples(dialogues, settings, settings.seed, settings.holdout)
+    model = emotion_model(settings)
+    with open_step("explain", settings.out, settings) as step:
+        step.claim(CAUSES.name)
+        step.record.notes = [NOTE]
+        step.record.models.append(model.weights.use("emotion classifier"))
+        dialogues.credit(step, "dialogues")
+        chunks = Chunks(step.db, step.chunks, step.cluster)
+        explainer, table = Explainer(model, settings, chunks), step.declared_table(CAUSES)
+        emotions: Counter[str] = Counter()
+        totals: Counter[str] = Counter()
+        gaps: list[float] = []
+        rows = _rows(step, examples, settings.max_history)
+        while batch := list(islice(rows, _AT_ONCE)):
+            histories = [[turn["content"] for turn in row["turns"]] for row in batch]
+            for row, found in zip(batch, explainer.explain(histories), strict=True):
+                table.add(CAUSES.build(row | found), examples.splits.of(row["dialogue_id"]))
+                emotions.update(each["emotion"] for each in found["emotions"])
+                totals.update(examples=1, words=len(found["causes"]), foreign=row["foreign"])
+                gaps.append(max(found["gaps"]))
+        if totals["foreign"] and not settings.emotion_model:
+            step.record.notes.append(
+                f"{totals['foreign']:,} example(s) are not in English, which the classifier is for."
+            )
+            log.warning("%s", step.record.notes[-1])
+        options = {each.name: getattr(settings, each.name) for each in fields(CauseOptions)}
+        options["emotion_model"] = settings.emotion_model and public_name(settings.emotion_model)
+        counts = {
+            "cause_options": options,
+            "examples": totals["examples"],
+            "emotions": dict(emotions.most_common()),
+            "cause_words": totals["words"],
+            "attribution_gap": {
+                "mean": round(sum(gaps) / max(1, len(gaps)), 4),
+                "max": round(max(gaps, default=0), 4),
+                "over_tolerance": sum(gap > TOLERANCE for gap in gaps),
+            },
+        }
+        return step.finish(counts, computed=dict(chunks.computed))
+
+
+def recorded_options(folder: Folder) -> dict[str, Any]:
+    """The CauseOptions behind a folder's `causes`. A copy knows a model by its name alone."""
+    options = dict(folder.manifest.fact("cause_options") or {})
+    if "explain" in folder.manifest.steps:
+        model = folder.manifest.steps["explain"].settings["emotion_model"]
+        is_folder = model and Path(model).is_dir()
+        options["emotion_model"] = str(Path(model).resolve()) if is_folder else model
+    return options
+
+
+def _rows(step: Step, examples: Examples, max_history: int) -> Iterator[Row]:
+    for example in examples:
+        if isinstance(example, Broken):
+            step.reject(example.as_reject())
+        elif not (history := fit(example.history, max_history)):
+            step.reject(Reject(example.id, "explain", *TOO_LONG))
+        else:
+            language = example.language or language_of(max((t.text for t in history), key=len))
+            yield {
+                "id": example.id,
+                "dialogue_id": example.dialogue_id,
+                "turns": as_messages(history),
+                "reply": example.reply.text,
+                "foreign": language != ENGLISH,
+            }

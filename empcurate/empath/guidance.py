@@ -1,0 +1,41 @@
+"""How emotions and causes reach a student: as weighted embeddings for a T5, or in a prompt."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from empcurate.llm.chat import ChatModel
+from empcurate.llm.prompts import Prompt
+from empcurate.sources.history import as_turns, transcript
+from empcurate.sources.markers import as_text
+
+PROMPT = Path(__file__).parent / "prompts" / "guided_reply.toml"
+_EMBEDDED = Prompt(system="$weighted", user="$history", name="responder")
+
+
+def weighted_causes(row: Mapping[str, Any]) -> list[tuple[str, float]]:
+    """Each cause word, with the weight of its emotion."""
+    weights = {each["emotion"]: each["weight"] for each in row["emotions"]}
+    return [(each["word"], round(weights.get(each["emotion"], 0), 4)) for each in row["causes"]]
+
+
+def values_of(row: Mapping[str, Any]) -> dict[str, str]:
+    """What either prompt is filled with, from a row of `causes`."""
+    emotions = (f"{each['emotion']} ({each['weight']:.2f})" for each in row["emotions"])
+    words = dict.fromkeys(each["word"] for each in row["causes"])
+    return {
+        "history": as_text(transcript(as_turns(row["turns"]))),
+        "emotions": ", ".join(emotions),
+        "causes": ", ".join(words) or "none",
+        "weighted": json.dumps(weighted_causes(row), ensure_ascii=False),
+    }
+
+
+def is_responder(model: ChatModel) -> bool:
+    """Whether it is a T5 that `train --method empath` made."""
+    return getattr(model.backend, "is_responder", False)
+
+
+def prompt_for(model: ChatModel, written: Prompt) -> Prompt:
+    return _EMBEDDED if is_responder(model) else written

@@ -1,0 +1,157 @@
+"""An emotion classifier's scores, and the words that they rest on."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from empcurate.errors import InputError
+from empcurate.inference.encoder import Classifier, Floats
+from empcurate.inference.weights import Weights, import_transformers
+from empcurate.sources.sentences import word_spans
+
+STEPS = 12, 48, 192  # of the integral. A text gets the next number while its gap is too wide
+TOLERANCE = 0.02
+_BATCH_TOKENS = 4096
+
+
+class Attribution(NamedTuple):
+    words: list[tuple[int, int, float]]  # where each starts and ends, and its share of the score
+    gap: float  # between the sum over all tokens, and the score's change from the baseline
+
+
+class EmotionModel:
+    def __init__(self, weights: Weights) -> None:
+        self.weights, self.labels = weights, weights.labels
+        kinds = weights.config.get("architectures") or []
+        is_classifier = any(kind.endswith("ForSequenceClassification") for kind in kinds)
+        if not is_classifier or len(self.labels) < 2:
+            raise InputError(
+                f"{weights.name} is no classifier; name one of emotions, or make one with "
+                "`train --method emotion`."
+            )
+        if all(re.fullmatch(r"label_\d+", label) for label in self.labels):
+            raise InputError(f"{weights.name} has no names for its labels; set its id2label.")
+        self._multi_label = weights.config.get("problem_type") == "multi_label_classification"
+
+    def __reduce__(self) -> tuple[Any, ...]:  # a copy sent to a worker loads its own
+        return EmotionModel, (self.weights,)
+
+    def scores(self, texts: Sequence[str]) -> Floats:
+        """A row for each text, and a column for each label."""
+        logits = self._classifier.logits(texts)
+        rest = 0 if self._multi_label else np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        total = np.logaddexp(logits, 0) if self._multi_label else rest
+        return np.asarray(np.exp(logits - total), np.float32)
+
+    def attribute(self, texts: Sequence[str], emotions: Sequence[str]) -> list[Attribution]:
+        """Layer Integrated Gradients of each text's score for its emotion.
+
+        The baseline has padding in place of the words. A text that is too long loses its start.
+        """
+        encoded = self._tokenizer(
+            list(texts),
+            truncation=True,
+            max_length=self._longest,
+            return_offsets_mapping=True,
+            return_special_tokens_mask=True,
+            split_special_tokens=True,
+        )
+        targets = [self.labels.index(emotion) for emotion in emotions]
+        found: dict[int, tuple[list[float], float]] = {}
+        waiting = sorted(range(len(texts)), key=lambda n: len(encoded["input_ids"][n]))
+        for steps in STEPS:
+            for batch in _batches(waiting, [len(ids) for ids in encoded["input_ids"]], steps):
+                found |= self._integrate(encoded, targets, batch, steps)
+            waiting = [n for n in waiting if found[n][1] > TOLERANCE]
+        return [
+            Attribution(_by_word(text, encoded["offset_mapping"][n], found[n][0]), found[n][1])
+            for n, text in enumerate(texts)
+        ]
+
+    def _integrate(
+        self, encoded: Any, targets: list[int], batch: list[int], steps: int
+    ) -> dict[int, tuple[list[float], float]]:
+        import torch
+        from captum.attr import LayerIntegratedGradients
+
+        def padded(name: str, value: int) -> Any:
+            rows = [torch.tensor(encoded[name][n]) for n in batch]
+            return torch.nn.utils.rnn.pad_sequence(rows, True, value).to(self._model.device)
+
+        def score(ids: Any, mask: Any) -> Any:
+            logits = self._model(input_ids=ids, attention_mask=mask).logits
+            return logits.sigmoid() if self._multi_label else logits.softmax(-1)
+
+        pad = self._tokenizer.pad_token_id
+        ids, mask = padded("input_ids", pad), padded("attention_mask", 0)
+        baseline = ids.where(padded("special_tokens_mask", 1).bool(), pad)
+        target = torch.tensor([targets[n] for n in batch], device=ids.device)
+
+        # The ids stay real, so that a model which takes positions from them keeps its positions.
+        embeddings = self._model.get_input_embeddings()
+        layer = torch.nn.Identity()
+
+        def from_ids(path_ids: Any, real_ids: Any, path_mask: Any) -> Any:
+            vectors = layer(embeddings(path_ids))
+            with embeddings.register_forward_hook(lambda *_: vectors):
+                return score(real_ids, path_mask)
+
+        shares, gaps = LayerIntegratedGradients(from_ids, layer).attribute(
+            ids,
+            baseline,
+            target,
+            additional_forward_args=(ids, mask),
+            n_steps=steps,
+            internal_batch_size=max(len(batch), _BATCH_TOKENS // ids.shape[1]),
+            return_convergence_delta=True,
+        )
+        results = zip(shares.sum(-1).tolist(), gaps.abs().tolist(), strict=True)
+        return dict(zip(batch, results, strict=True))
+
+    @property
+    def _longest(self) -> int:
+        return min(512, int(self.weights.config.get("max_position_embeddings", 514)) - 2)
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        return Classifier(self.weights)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        loader = import_transformers().AutoTokenizer
+        return loader.from_pretrained(self.weights.fetch(), truncation_side="left")
+
+    @cached_property
+    def _model(self) -> Any:
+        import torch
+
+        loader = import_transformers().AutoModelForSequenceClassification
+        model = loader.from_pretrained(self.weights.fetch()).float().requires_grad_(False)
+        return model.to("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _batches(order: list[int], lengths: list[int], steps: int) -> list[list[int]]:
+    """`order` goes by length, so a batch needs little padding."""
+    batches: list[list[int]] = []
+    for index in order:
+        if not batches or (len(batches[-1]) + 1) * lengths[index] * steps > _BATCH_TOKENS:
+            batches.append([])
+        batches[-1].append(index)
+    return batches
+
+
+def _by_word(
+    text: str, offsets: list[tuple[int, int]], shares: list[float]
+) -> list[tuple[int, int, float]]:
+    """A word has the sum of its pieces. Punctuation belongs to no word."""
+    spans = word_spans(text)
+    owner = {at: n for n, (start, end) in enumerate(spans) for at in range(start, end)}
+    sums: dict[int, float] = {}
+    for (start, end), share in zip(offsets, shares, strict=False):
+        word = next((owner[at] for at in range(start, end) if at in owner), None)
+        if word is not None:
+            sums[word] = sums.get(word, 0) + share
+    return [(*spans[word], share) for word, share in sums.items()]

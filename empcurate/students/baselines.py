@@ -1,0 +1,43 @@
+"""CARE's baselines as training text: rows of `sft`, in the form that each one's prompt asks for."""
+
+from pathlib import Path
+
+from empcurate.care.tables import SFT
+from empcurate.llm.prompts import fill, load_prompt
+from empcurate.sources.history import as_turns, transcript
+from empcurate.sources.markers import as_text
+from empcurate.tables import Row
+
+PROMPTS = Path(__file__).parent / "prompts"
+# What comes before the decision, where it is USE and where it is IGNORE.
+_OPENINGS = {
+    "rag": ("", ""),
+    "confidence-rag": ("Confidence: 90 -> ", "Confidence: 10 -> "),
+    "self-rag": (
+        "Needed: yes -> Relevant: yes -> Supports: yes -> ",
+        "Needed: {needed} -> Relevant: no -> Supports: no -> ",
+    ),
+}
+
+
+def as_baseline(rows: list[Row], baseline: str) -> list[Row]:
+    """Plain RAG trusts what it retrieves, so it learns only from the rows that use a document.
+    Without retrieval, a student learns only from those that do not."""
+    prompt, made = load_prompt(PROMPTS / f"{baseline}.toml", None), []
+    wanted = {"rag": ["USE"], "no-retrieval": ["IGNORE"]}.get(baseline, ["USE", "IGNORE"])
+    for row in map(SFT.complete, rows):
+        if row["decision"] not in wanted:
+            continue
+        values = {"history": transcript(as_turns(row["turns"]))}
+        values["document"] = row["document"] or "(none)"
+        answer = as_text(row["response"])
+        if baseline in _OPENINGS:
+            opening = _OPENINGS[baseline][row["decision"] != "USE"]
+            opening = opening.format(needed="yes" if row["document"] else "no")
+            answer = f"{opening}Decision: {row['decision']} -> Response: {answer}"
+        asked = [
+            {"role": role, "content": fill(text, values)}
+            for role, text in (("system", prompt.system), ("user", prompt.user))
+        ]
+        made.append({"prompt": asked, "completion": [{"role": "assistant", "content": answer}]})
+    return made

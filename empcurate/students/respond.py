@@ -1,0 +1,153 @@
+"""`respond`: EMPATH's loop, in which a student replies again until its loss is low or flat."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from empcurate.curate.personal.screening import screen_calls
+from empcurate.empath.commands import TEMPERATURE
+from empcurate.empath.guidance import PROMPT, prompt_for, values_of
+from empcurate.llm.dispatch import CHARACTERS_A_TOKEN
+from empcurate.llm.forecast import Forecast, calls_for
+from empcurate.llm.parsing import after_thinking
+from empcurate.llm.prompts import load_prompt
+from empcurate.llm.request import Fault, Plain, Request, Unanswered
+from empcurate.llm.runner import Runner
+from empcurate.store.folder import Folder
+from empcurate.store.ids import digest
+from empcurate.store.result import Result
+from empcurate.store.step import open_step
+from empcurate.students.commands import RespondSettings
+from empcurate.students.losses import Losses
+from empcurate.students.tables import RESPONSE_PAIRS, RESPONSES
+from empcurate.tables import Row
+
+NOTE = (
+    "Each `response` is the student's best try by EMPATH's loss, two of whose terms see the real "
+    "reply. So the rows are for training, and are no measure of the student. The `rejected` reply "
+    "in `response_pairs` is its worst try."
+)
+_AT_ONCE = 5000  # examples, which go through their rounds together
+_TYPICAL = "word " * 25
+_SENT_TOKENS = 400
+
+
+@dataclass
+class Search:
+    """One example's tries, each with its reply and its losses."""
+
+    row: Row
+    tries: list[Row] = field(default_factory=list)
+    stopped: str | None = None
+    failure: Unanswered | None = None
+
+    @property
+    def best(self) -> Row:
+        return min(self.tries, key=lambda each: each["loss"])
+
+    def add(self, attempt: Row, settings: RespondSettings) -> None:
+        self.tries.append(attempt)
+        if attempt["loss"] < settings.max_loss:
+            self.stopped = "low_loss"
+        elif len(self.tries) - 1 - self.tries.index(self.best) >= settings.patience:
+            self.stopped = "flat"
+        elif len(self.tries) == settings.max_rounds:
+            self.stopped = "max_rounds"
+
+    def values(self) -> dict[str, str]:
+        """The earlier tries have joined the context."""
+        tries = [{"role": "assistant", "content": each["response"]} for each in self.tries]
+        return values_of({**self.row, "turns": [*self.row["turns"], *tries]})
+
+
+def respond(settings: RespondSettings) -> Result:
+    folder = Folder(settings.dataset)
+    folder.first_with_rows(["causes"], "train", "run `explain` into it first")
+    with open_step("respond", settings.dataset, settings, dry_run=settings.dry_run) as step:
+        folder = Folder(settings.dataset)
+        step.read_from(folder, "causes")
+        step.record.notes.append(NOTE)
+        chosen = partial(folder.chosen_rows, "causes", "train", settings, settings.seed)
+        loop = _Loop(settings, Runner(step, settings), Losses(settings, folder, step))
+        screen_calls(loop.runner, (row["turns"] for row in chosen()))
+        responses, pairs = map(step.declared_table, (RESPONSES, RESPONSE_PAIRS))
+        stopped: Counter[str] = Counter()
+        sums: dict[str, Any] = Counter()
+        remaining = chosen()
+        while rows := list(islice(remaining, _AT_ONCE)):
+            for search in loop.run(rows):
+                if search.failure:
+                    step.reject(search.failure.as_reject(search.row["id"], "respond"))
+                if search.failure or settings.dry_run:
+                    continue
+                best, worst = search.best, max(search.tries, key=lambda each: each["loss"])
+                row = {**search.row, **best, "rounds": len(search.tries)}
+                responses.add(RESPONSES.build(row))
+                if worst["loss"] > best["loss"]:
+                    row |= {"rejected_response": worst["response"], "rejected_loss": worst["loss"]}
+                    pairs.add(RESPONSE_PAIRS.build(row))
+                stopped[search.stopped or ""] += 1
+                own = {"first_loss": search.tries[0]["loss"], "loss": best["loss"]}
+                sums.update({**own, "rounds": row["rounds"]})
+        if settings.dry_run:
+            return loop.runner.estimate(_usage(settings, loop.unasked))
+        means = {name: round(total / stopped.total(), 4) for name, total in sums.items()}
+        return loop.runner.finish({"stopped": dict(sorted(stopped.items())), "means": means})
+
+
+def foresee(settings: RespondSettings, rows: Forecast) -> dict[str, Any]:
+    count = min(rows.count, settings.sample or settings.limit or rows.count)
+    return _usage(settings, count * settings.max_rounds)
+
+
+def _usage(settings: RespondSettings, calls: int) -> dict[str, Any]:
+    received = len(_TYPICAL) // CHARACTERS_A_TOKEN
+    return calls_for(settings, [settings.student], calls, _SENT_TOKENS, received)
+
+
+class _Loop:
+    """A dry run follows the cached tries, and counts every round that may remain as `unasked`."""
+
+    def __init__(self, settings: RespondSettings, runner: Runner, losses: Losses) -> None:
+        self._settings, self.runner, self._losses = settings, runner, losses
+        self._student = runner.model("student", settings.student, student=True)
+        self._prompt = prompt_for(self._student, load_prompt(PROMPT, settings.prompts))
+        self.unasked = 0
+
+    def run(self, rows: Sequence[Row]) -> list[Search]:
+        searches = going = [Search(row) for row in rows]
+        while going:
+            label = f"Round {len(going[0].tries) + 1}"
+            replies = self.runner.map(label, self._student, self._reply, going).values()
+            said = [(each, text) for each, text in zip(going, replies, strict=True) if text]
+            if said:
+                texts = ((s.row["history"], s.row["reply"], text) for s, text in said)
+                losses = self._losses.of(*zip(*texts, strict=True))
+                for (search, text), loss in zip(said, losses, strict=True):
+                    search.add({"response": text, **loss}, self._settings)
+            going = [search for search, _ in said if not search.stopped]
+        return searches
+
+    async def _reply(self, search: Search) -> str | None:
+        sample = 1 + int(digest(self._settings.seed, len(search.tries))[:8], 16)
+        typical = {"text": _TYPICAL}
+        request = Request(
+            self._prompt, search.values(), Plain, TEMPERATURE, sample, typical=typical
+        )
+        try:
+            text = (await self._student.ask(request)).value.text
+        except Unanswered as failure:
+            # After a fault the example is tried again on the next run, and goes on from its cache.
+            is_final = search.tries and not isinstance(failure, Fault)
+            search.stopped, search.failure = failure.reason, None if is_final else failure
+            return None
+        if self._student.dry_run and text == _TYPICAL:
+            self.unasked += self._settings.max_rounds - len(search.tries) - 1
+            return None
+        if not (reply := after_thinking(text).removeprefix("Supporter:").strip()):
+            search.stopped = "empty"
+            search.failure = None if search.tries else Unanswered("empty", text)
+        return reply

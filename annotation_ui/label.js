@@ -1,24 +1,45 @@
 import * as outbox from "./outbox.js";
-import { api, byId, contentOf, element, Refused } from "./shared.js";
+import { api, byId, contentOf, element, loadTask, once, Refused, say, showLatest, stored } from "./shared.js";
 
 const NAME = `empcurate name ${location.pathname}`;
-const PAUSES = {
-  preparing: ["Getting the next batch ready", "This page carries on by itself."],
-  waiting: ["Waiting for the others", "You have done all you can for now. This page carries on by itself."],
-  done: ["All done", "Thank you. You can close this page."],
-  offline: ["Cannot reach the server", "Your answers are kept in this browser, and are sent once it is back."],
-};
+const CARRIES_ON = "This page carries on by itself.";
+const DONE = ["All done", "Thank you. Your answers are saved, and you can close this page."];
+const FRESH = { queue: [], answered: [], skipped: [], notes: {}, status: { state: "preparing" } };
 
-const task = await api("task");
+const task = await loadTask();
 let name = null;
-let queue = []; // the item on screen, then the ones held ready
-let answered = []; // in this batch, for undo
-let skipped = [];
-let status = { state: "preparing" };
+let memory; // of this verifier, across reloads
+let queue; // the item on screen, then the ones held ready
+let answered; // in this batch, for undo
+let skipped;
+let notes; // by item, also before it is answered
+let status;
 let offline = false;
 let shown = null;
 let changes = 0; // tells whether the queue moved while a request was under way
 let syncing = false;
+
+const rows = (count) => (count === 1 ? "1 row" : `${count} rows`);
+
+/** Why there is nothing to label, and what happens next. */
+function pause() {
+  if (offline && outbox.waiting().length) {
+    return ["Cannot reach the server", "Your answers are kept in this browser, and are sent once it is back."];
+  }
+  if (status.state === "done" || (offline && status.last)) return DONE;
+  if (offline) return ["The labelling has ended, or is paused", "Your answers are saved. If it goes on, so does this page."];
+  if (status.state === "preparing") return ["Getting the next batch ready", CARRIES_ON];
+  if (status.skipped) {
+    const way = "Label them after all, or ask the owner to settle them in the overview.";
+    return [`The batch is waiting for the ${rows(status.skipped)} that you skipped`, way];
+  }
+  const held = [
+    status.skipped_by?.length && `Some were skipped by ${status.skipped_by.join(" and ")}.`,
+    status.ties && `The votes on ${rows(status.ties)} are tied.`,
+  ].filter(Boolean);
+  const way = held.length ? "One more colleague can join by this link, or the owner can settle them in the overview." : "";
+  return ["Waiting for the others", [`Labels still to come: ${status.lacking}.`, ...held, way, CARRIES_ON].join(" ")];
+}
 
 function render() {
   const item = queue[0];
@@ -26,30 +47,31 @@ function render() {
   byId("pause").hidden = Boolean(item);
   if (item && item.id !== shown) {
     byId("content").replaceChildren(...contentOf(item));
-    byId("content").querySelector(".history")?.scrollTo(0, 1e6);
-    byId("note").value = item.note ?? "";
-    byId("note-box").hidden = !item.note;
+    showLatest(byId("content"));
+    byId("note").value = notes[item.id] ?? "";
+    byId("note-box").hidden = !notes[item.id];
+    scrollTo(0, 0);
   }
   shown = item?.id;
-  const [title, text] = PAUSES[offline ? "offline" : status.state] ?? PAUSES.preparing;
+  const [title, text] = pause();
   say("pause-title", title);
-  say("pause-text", status.state === "waiting" && !offline ? `${text} Labels still to come: ${status.lacking}.` : text);
-  byId("revisit").hidden = !status.skipped;
-  byId("undo").disabled = !answered.length;
+  say("pause-text", text);
+  byId("revisit").hidden = !status.skipped || offline;
+  byId("undo").disabled = !answered.length || title === DONE[0];
   byId("skip").disabled = byId("add-note").disabled = !item;
   const total = (status.done ?? 0) + (status.left ?? 0);
   Object.assign(byId("progress"), { max: total || 1, value: total ? status.done : Number(status.state === "done") });
   say("count", total ? `${status.done} of ${total}` : "");
-  say("saving", offline ? `Offline, with ${outbox.waiting().length} to send` : "");
+  say("saving", offline && outbox.waiting().length ? `Offline, with ${outbox.waiting().length} to send` : "");
+  remember();
 }
 
-/** Leaves unchanged text alone, so that a screen reader does not repeat it. */
-function say(id, text) {
-  if (byId(id).textContent !== text) byId(id).textContent = text;
+function remember() {
+  memory.set({ queue: queue.slice(0, 1), answered: answered.slice(-50), skipped, notes, status });
 }
 
 async function sync() {
-  if (syncing || !name || status.state === "done") return;
+  if (syncing || !name) return;
   syncing = true;
   const before = changes;
   try {
@@ -57,11 +79,13 @@ async function sync() {
     const fresh = await api("next", { name, skipped });
     offline = false;
     if (before === changes) {
+      const isSameBatch = fresh.batch === status.batch;
+      if (!isSameBatch && status.batch) [answered, skipped, notes] = [[], [], {}];
       // The item on screen stays there: it must not change under a key that is on its way down.
-      const current = fresh.batch === status.batch ? queue.slice(0, 1) : [];
-      if (fresh.batch !== status.batch) answered = [];
+      const current = isSameBatch ? queue.slice(0, 1) : [];
       queue = [...current, ...fresh.items.filter((item) => item.id !== current[0]?.id)];
-      status = fresh;
+      // A batch is followed by "preparing", and after the last one the server ends.
+      status = { ...fresh, items: [], last: fresh.batch ? fresh.last : status.last };
     }
   } catch (error) {
     if (error instanceof Refused) askName("Please choose another name.");
@@ -75,6 +99,7 @@ async function sync() {
 function changed() {
   changes += 1;
   say("problem", "");
+  document.activeElement.blur(); // or Space and Enter would press the same button for the next row
   render();
   sync();
 }
@@ -82,15 +107,14 @@ function changed() {
 function answer(label) {
   const item = queue.shift();
   if (!item) return;
-  const note = byId("note").value.trim();
-  outbox.post("label", { name, item: item.id, label, note });
-  answered.push({ ...item, note });
+  outbox.post("label", { name, item: item.id, label, note: (notes[item.id] ?? "").trim() });
+  answered.push(item);
   changed();
 }
 
 function undo() {
+  if (byId("undo").disabled) return;
   const item = answered.pop();
-  if (!item) return;
   outbox.post("undo", { name, item: item.id });
   queue.unshift(item);
   changed();
@@ -116,12 +140,13 @@ function askName(problem = "") {
 }
 
 function start(chosen) {
-  [name, queue, answered, skipped] = [chosen, [], [], []];
+  [name, shown] = [chosen, null];
   localStorage.setItem(NAME, name);
+  memory = stored(`work of ${name.toLowerCase()}`, structuredClone(FRESH));
+  ({ queue, answered, skipped, notes, status } = memory.get());
   say("who", name);
   byId("welcome").hidden = true;
   byId("work").hidden = byId("who").hidden = false;
-  document.activeElement.blur();
   changed();
 }
 
@@ -131,14 +156,17 @@ const keys = { u: undo, s: skip, c: addNote };
 for (const { value, label, key } of task.choices) {
   keys[key] = () => answer(value);
   const hint = element("kbd", { ariaHidden: "true" }, key.toUpperCase());
-  // The second half of a double click would label an item that nobody has read.
-  const onclick = (event) => event.detail < 2 && answer(value);
-  byId("choices").append(element("button", { className: `choice ${value}`, ariaKeyShortcuts: key, onclick }, `${label} `, hint));
+  const button = { className: `choice ${value}`, ariaKeyShortcuts: key, onclick: once(keys[key]) };
+  byId("choices").append(element("button", button, `${label} `, hint));
 }
 byId("undo").onclick = undo;
-byId("skip").onclick = skip;
+byId("skip").onclick = once(skip);
 byId("add-note").onclick = addNote;
 byId("who").onclick = () => askName();
+byId("note").oninput = () => {
+  notes[shown] = byId("note").value;
+  remember();
+};
 byId("revisit").onclick = () => {
   skipped = [];
   changed();

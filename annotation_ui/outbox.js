@@ -16,7 +16,8 @@ export function post(route, body) {
 export async function flush(onRefusal) {
   for (let message; (message = waiting()[0]); ) {
     try {
-      await api(message.route, message.body);
+      const answer = await api(message.route, message.body);
+      if (!answer.saved) onRefusal(answer.detail);
     } catch (error) {
       if (!(error instanceof Refused)) throw error;
       onRefusal(error.message);

@@ -1,7 +1,9 @@
-import { api, byId, contentOf, element, Refused } from "./shared.js";
+import { api, byId, contentOf, element, loadTask, once, Refused, say, showLatest, stored } from "./shared.js";
 
 const SERIES = { auc: "AUC on the labelled rows, cross-validated", stability: "Agreement with the round before (κ)" };
-const task = await api("task");
+const task = await loadTask();
+const wasEnding = stored("ending", false);
+const cards = new Map(); // by item: its node, and the state that it shows
 let last = "";
 
 function svg(tag, attributes, ...children) {
@@ -33,13 +35,46 @@ function chart(curve) {
 }
 
 function dispute(item) {
-  const votes = item.votes.map(({ name, label, note }) => element("li", {}, `${name}: ${label}${note ? ` (${note})` : ""}`));
-  const state = item.settled ? "Settled as" : item.verdict ? "The majority says" : "A tie. Settle it as";
+  const labelOf = (value) => task.choices.find((choice) => choice.value === value)?.label ?? value;
+  const votes = item.votes.map(({ name, label, note }) => element("li", {}, `${name}: ${labelOf(label)} `, note && element("q", { dir: "auto" }, note)));
+  const skips = item.skipped_by.map((name) => element("li", {}, `${name} skipped it`));
+  const problem = element("p", { className: "problem", role: "alert" });
+  async function settle(label) {
+    try {
+      await api("settle", { item: item.id, label });
+      refresh();
+    } catch (error) {
+      problem.textContent = `The ruling was not saved. ${error instanceof Refused ? error.message : "The server cannot be reached; try again."}`;
+    }
+  }
+  const open = item.tied ? "A tie, which holds the batch. Settle it as" : "It holds the batch. Settle it as";
+  const state = item.settled ? "Settled as" : item.verdict ? "The majority says" : open;
   const buttons = task.choices.map(({ value, label }) =>
-    element("button", { ariaPressed: String(value === item.verdict), onclick: () => refresh({ item: item.id, label: value }) }, label),
+    element("button", { ariaPressed: String(value === item.verdict), onclick: once(() => settle(value)) }, label),
   );
-  const ruling = element("div", { className: "row" }, element("span", { className: "quiet" }, state), ...buttons);
-  return element("section", { className: "card dispute" }, ...contentOf(item), element("ul", {}, ...votes), ruling);
+  const ruling = item.can_settle && element("div", { className: "row" }, element("span", { className: "quiet" }, state), ...buttons);
+  const record = item.rulings.length > 1 && element("p", { className: "quiet" }, `Rulings on record: ${item.rulings.map(labelOf).join(", then ")}.`);
+  return element("section", { className: "card dispute" }, ...contentOf(item), element("ul", {}, ...votes, ...skips), ruling, record, problem);
+}
+
+/** A card keeps its place and new ones come last, so that none moves under the pointer. */
+function renderDisputes(items) {
+  const current = new Set(items.map((item) => item.id));
+  for (const [id, { node }] of cards) {
+    if (current.has(id)) continue;
+    node.remove();
+    cards.delete(id);
+  }
+  for (const item of items) {
+    const [before, state] = [cards.get(item.id), JSON.stringify(item)];
+    if (before?.state === state) continue;
+    const node = dispute(item);
+    if (before) before.node.replaceWith(node);
+    else byId("disputes").append(node);
+    cards.set(item.id, { node, state });
+    showLatest(node);
+  }
+  byId("none").hidden = items.length > 0;
 }
 
 function render(overview) {
@@ -53,20 +88,27 @@ function render(overview) {
   const figure = ([term, value]) => element("div", { className: "card" }, element("dt", {}, term), element("dd", {}, value));
   byId("figures").replaceChildren(...Object.entries(figures).map(figure));
   byId("curve").replaceChildren(...chart(overview.curve));
-  const none = element("p", { className: "quiet" }, "None to settle.");
-  byId("disputes").replaceChildren(...(overview.disputes.length ? overview.disputes.map(dispute) : [none]));
+  renderDisputes(overview.disputes);
 }
 
-async function refresh(ruling) {
+function ended(text) {
+  byId("ended").hidden = !text;
+  say("ended", text);
+}
+
+async function refresh() {
+  const done = "All done. The terminal that ran `empcurate verify` has the results and the notes.";
   try {
-    if (ruling) await api("settle", ruling);
     const overview = await api("overview");
     if (last !== (last = JSON.stringify(overview))) render(overview);
-    byId("problem").textContent = "";
-  } catch (error) {
-    byId("problem").textContent = error instanceof Refused ? error.message : "The server has stopped or cannot be reached.";
+    if (overview.stage !== "preparing") wasEnding.set(overview.stage !== "round");
+    const isClosing = overview.stage === "audit" && overview.decided === overview.size;
+    ended(overview.stage === "done" ? done : isClosing ? "The audit closes in a few seconds. Until then a ruling can be changed." : "");
+  } catch {
+    const closed = "The server has closed. If it was stopped early, the same command goes on from here.";
+    ended(wasEnding.get() ? `${done} If you stopped it early, the same command goes on.` : closed);
   }
 }
 
-setInterval(refresh, 2000);
+setInterval(refresh, 1000);
 refresh();

@@ -1,19 +1,36 @@
-// What both pages use. Text only ever enters the page as text nodes.
+// What the pages share. Text only ever enters a page as text nodes.
 
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+  node.append(...children.filter((child) => child !== false && child != null));
   return node;
+}
+
+/** Leaves unchanged text alone, so that a screen reader does not repeat it. */
+export function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+/** The second half of a double click would land on whatever has taken the first one's place. */
+export const once = (action) => (event) => event.detail < 2 && action();
+
+/** A value that outlives a reload, under this link alone. */
+export function stored(name, initial) {
+  const key = `empcurate ${name} ${location.pathname}`;
+  return {
+    get: () => JSON.parse(localStorage.getItem(key) ?? "null") ?? initial,
+    set: (value) => localStorage.setItem(key, JSON.stringify(value)),
+  };
 }
 
 /** The server understood the request and will never accept it. Any other failure may pass. */
 export class Refused extends Error {}
 
-export async function api(route, body) {
+export async function api(route, body, seconds = 10) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${route}`, { ...(body && post), signal: AbortSignal.timeout(10000) });
+  const response = await fetch(`api/${route}`, { ...(body && post), signal: AbortSignal.timeout(seconds * 1000) });
   if (response.status === 409 || response.status === 422) {
     const { detail } = await response.json();
     throw new Refused(typeof detail === "string" ? detail : "The server did not accept that.");
@@ -22,10 +39,44 @@ export async function api(route, body) {
   return response.json();
 }
 
+/** The task, for as long as it takes to get it. Once the server has gone, it is the one last seen. */
+export async function loadTask() {
+  const known = stored("task", null);
+  navigator.serviceWorker?.register("keep.js").catch(() => {});
+  for (;;) {
+    try {
+      known.set(await api("task"));
+    } catch {
+      say("problem", "Cannot reach the server. Trying again…");
+    }
+    if (known.get()) {
+      say("problem", "");
+      return known.get();
+    }
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+  }
+}
+
+export const prose = (text, className = "passage") => element("p", { className, dir: "auto" }, text);
+
+/** Messages as a chat. A long one scrolls, and `showLatest` brings its last turn into view. */
+export function chat(messages) {
+  const turn = ({ role, content }) => {
+    const node = prose(content, `turn ${role === "user" ? "seeker" : "supporter"}`);
+    return Object.assign(node, { title: { user: "Seeker", assistant: "Supporter" }[role] ?? role });
+  };
+  return element("div", { className: "history", tabIndex: 0 }, ...messages.map(turn));
+}
+
+export function showLatest(root) {
+  for (const node of root.querySelectorAll(".history")) node.scrollTop = node.scrollHeight;
+}
+
 export function contentOf(item) {
-  return Object.entries(item.content).flatMap(([heading, text]) =>
-    heading === "text"
-      ? [element("p", { className: "statement" }, text)]
-      : [element("h3", {}, heading), element("p", { className: `passage ${heading === "conversation" ? "history" : ""}` }, text)],
-  );
+  return Object.entries(item.content).flatMap(([heading, text]) => {
+    if (heading === "text") return [prose(text, "statement")];
+    const lines = heading === "conversation" ? [...text.matchAll(/^(Seeker|Supporter): (.*)$/gm)] : [];
+    const messages = lines.map(([, who, content]) => ({ role: who === "Seeker" ? "user" : "assistant", content }));
+    return [element("h3", {}, heading), messages.length ? chat(messages) : prose(text)];
+  });
 }

@@ -30,7 +30,14 @@ from empcurate.release.commands import (
     publish,
     report,
 )
-from empcurate.review.commands import VerifySettings, verify
+from empcurate.review.commands import (
+    BrowseSettings,
+    EditSettings,
+    VerifySettings,
+    browse,
+    edit,
+    verify,
+)
 from empcurate.steps.commands import (
     AskSettings,
     CleanSettings,

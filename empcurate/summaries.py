@@ -11,6 +11,33 @@ from empcurate.store.manifest import Usage
 Summary = Mapping[str, Any]
 Lines = Iterator[str]
 
+# Of rejects that several commands make. A command declares its own.
+_REASONS = {
+    **dict.fromkeys(FAULTS, "tried again on the next run"),
+    "malformed": "the model's answer could not be read, even after repairs",
+    "cut_off": "the answer ran into the length limit",
+    "refused": "the model or its server declined",
+    "prompt_too_long": "the prompt is over the model's context",
+    "turn_too_long": "the last turn alone is over --max-history",
+    "broken_record": "the record cannot be read",
+    "unusable_file": "the file cannot be read",
+    "no_example": "no supporter turn follows a seeker turn",
+    "duplicate_dialogue": "an earlier dialogue says the same",
+    "roles_reversed": "the supporter stands in the seeker's place",
+    "bad_reply": "the source marks the reply as bad",
+    "duplicate": "an earlier row says the same",
+    "too_long": "it is over the limit of length",
+    "toxic": "a toxicity score is over the limit",
+    "unscored": "the toxicity scorer gave no score",
+    "dropped_by_person": "someone dropped it in `browse` or `edit`",
+}
+
+
+def reason_in_words(command: str, reason: str) -> str:
+    """Empty for a reason that a user's own function gave."""
+    own = COMMANDS[command].reasons if command in COMMANDS else {}
+    return own.get(reason) or _REASONS.get(reason, "")
+
 
 def summarise(name: str, summary: Summary) -> Lines:
     """`summary` has the `folder` too."""
@@ -25,9 +52,11 @@ def summarise(name: str, summary: Summary) -> Lines:
         yield f"Rows written: {pairs(tables)}"
     if summary["rejects"]:
         yield "Rejects:"
-    reasons = {**dict.fromkeys(FAULTS, "tried again on the next run"), **command.reasons}
     for reason, count in summary["rejects"].items():
-        yield f"  {count:>9,}  {reason}" + (f" ({reasons[reason]})" if reason in reasons else "")
+        words = reason_in_words(name, reason)
+        yield f"  {count:>9,}  {reason}" + f" ({words})" * bool(words)
+    for table, counts in summary.get("edits", {}).items():
+        yield f"Edits to '{table}': {pairs(counts)}"
     if summary.get("calls") or summary.get("cached"):
         yield f"This run: {usage(summary)}"
     yield f"Written to {summary['folder']}"

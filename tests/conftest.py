@@ -1,6 +1,7 @@
 import logging
 import os
 import random
+import shutil
 import signal
 
 import pytest
@@ -108,6 +109,19 @@ def emotions(tmp_path_factory):
     ]
     file = write_jsonl(folder / "texts.jsonl", table)
     return empcurate.train(file, method="emotion", model=model, set=quick, out=folder / "model")
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        names = "chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path
+        path = next(filter(None, map(shutil.which, names)), None)
+        if not path and not os.environ.get("CI"):
+            pytest.skip("no Chromium on PATH; install it, or run `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`verify` with its page, in a process of its own."""
+"""`verify` and `browse` with their pages, each in a process of its own."""
 
 import json
 import re
@@ -7,14 +7,19 @@ import urllib.error
 import urllib.request
 
 from builders import start
+from playwright.sync_api import expect
+
+PHONE = {"viewport": {"width": 360, "height": 640}}
 
 
 class Session:
     def __init__(self, folder, embedder, texts, *more):
-        (folder / "pool.txt").write_text("\n".join(texts), encoding="utf-8")
-        self.out = folder / "out"
-        self._arguments = "verify", folder / "pool.txt", "--out", self.out, "--json", *more
-        self._arguments += "--embedding-model", embedder
+        """`texts` is a list, or a dataset folder."""
+        source, self.out = texts, folder / "out"
+        if isinstance(texts, list):
+            (source := folder / "pool.txt").write_text("\n".join(texts), encoding="utf-8")
+            more += "--embedding-model", embedder
+        self._arguments = "verify", source, "--out", self.out, "--json", *more
         self.port = 0
         self.start()
 
@@ -45,6 +50,34 @@ class Session:
         with sqlite3.connect(self.out / "labels.sqlite") as db:
             query = "SELECT annotator, item, label, note FROM labels WHERE NOT withdrawn"
             return db.execute(query).fetchall()
+
+
+class Browsing:
+    def __init__(self, folder):
+        self.process = start("browse", folder, "--port", 0, "--json")
+        self.link = re.search(r"http://\S+/", self.process.stderr.readline())[0]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+    def rows(self, **query):
+        status, found = call(f"{self.link}api/rows", query)
+        assert status == 200
+        return found
+
+
+def join(browser, link, name, **context):
+    page = browser.new_context(**context).new_page()
+    page.goto(link)
+    expect(page.get_by_text("feels with the other person").first).to_be_visible()
+    page.get_by_label("Your name").fill(name)
+    page.keyboard.press("Enter")
+    expect(page.locator(".statement")).to_be_visible()
+    return page
 
 
 def call(url, body=None, **headers):

@@ -8,6 +8,7 @@ import typer.main
 
 import empcurate
 from empcurate.cli.main import app
+from empcurate.review import browse
 from empcurate.review.routes import build_app
 from empcurate.review.tasks import load_task
 
@@ -47,7 +48,8 @@ def lines():
             for word in (*parameter.opts, *parameter.secondary_opts):
                 yield f"cli {name} {word}"
                 yield from (f"cli {name} {word} {choice}" for choice in _choices(parameter))
-    for route in build_app(None, load_task("empathy", None), "a", "b").routes:
+    labelling = build_app(None, load_task("empathy", None), "a", "b")
+    for route in (*labelling.routes, *browse.build_app(None, "a").routes):
         yield f"route {min(route.methods)} {route.path}"
         for body in route.dependant.body_params:
             yield from (

@@ -97,6 +97,7 @@ def secret(turns, body):
         ("wrong_length", lambda turns, _: []),
         ("assistant_voice", rewrite(t2="I’m sorry to hear that you are low. I'm here to help.")),
         ("assistant_voice", rewrite(t0="Hello! How can I assist you today?")),
+        ("placeholder", rewrite(t2="They want me to move to [country].")),
         ("thanks_loop", rewrite(t4="Thank you, that helps.", t6="Thanks again, bye!")),
         ("repetition", rewrite(t5=lambda turns, _: turns[1]["text"])),
         ("repetition", rewrite(t1=lambda turns, _: f"Oh dear. {turns[0]['text']} Why so?")),

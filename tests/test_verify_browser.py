@@ -1,37 +1,11 @@
 """Three verifiers in real Chromium."""
 
-import os
-import shutil
-from pathlib import Path
-
-import pytest
 from builders import rows, wait_until
-from labelling import Session
-from playwright.sync_api import expect, sync_playwright
+from labelling import Session, join
+from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="document.title=1">'
 TEXTS = [f"w{1 + n % 2} w{n + 3} {MARKUP}" for n in range(30)]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture
-def browser():
-    with sync_playwright() as playwright:
-        names = "chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path
-        path = next(filter(None, map(shutil.which, names)), None)
-        if not path and not os.environ.get("CI"):
-            pytest.skip("no Chromium on PATH; install it, or run `playwright install chromium`")
-        yield playwright.chromium.launch(executable_path=path and Path(path), args=QUIET)
-
-
-def join(browser, link, name, **context):
-    page = browser.new_context(**context).new_page()
-    page.goto(link)
-    expect(page.get_by_text("feels with the other person").first).to_be_visible()
-    page.get_by_label("Your name").fill(name)
-    page.keyboard.press("Enter")
-    expect(page.locator(".statement")).to_be_visible()
-    return page
 
 
 def label(page, count):

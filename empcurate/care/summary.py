@@ -93,9 +93,12 @@ def panels(db: ScratchDatabase, step: StepRecord) -> Panels:
         chosen, rejected = _length("chosen[1].content"), _length("rejected[1].content")
         both = f"""SELECT 'chosen' AS side, {chosen} AS n FROM dpo
                    UNION ALL SELECT 'rejected', {rejected} FROM dpo"""
-        [(longer,)] = db.run(f"SELECT avg((sign({chosen} - {rejected}) + 1) / 2) FROM dpo")
-        telling = max(longer, 1 - longer) >= LENGTH_GIVES_AWAY
-        text = f"The chosen text is the longer in {longer:.0%} of pairs."
+        [(longer, shorter)] = db.run(
+            f"SELECT avg(({chosen} > {rejected})::INT), avg(({chosen} < {rejected})::INT) FROM dpo"
+        )
+        telling = (1 + abs(longer - shorter)) / 2 >= LENGTH_GIVES_AWAY
+        text = f"The chosen text is the longer in {longer:.0%} of pairs, the shorter in "
+        text += f"{shorter:.0%}, and as long in {max(0, 1 - longer - shorter):.0%}."
         text += " Length alone tells them apart, so DPO may learn length." * telling
         lengths = Curves(
             series(db, f"SELECT side, n // 5 * 5, count(*) FROM ({both})"), "words", "pairs"

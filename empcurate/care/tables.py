@@ -17,6 +17,7 @@ _EXAMPLE: dict[str, Any] = {
     "facts": ("retrieval", "ablation"),
 }
 _TRAINING = {**_EXAMPLE, "reply": "response", "use": ("train",), "group": "example_id"}
+_TRAINING["choices"] = {"decision": ("USE", "IGNORE")}
 
 
 def _prompt(row: Row) -> list[Row]:
@@ -86,6 +87,7 @@ SFT = Table(
     ),
     **_TRAINING,
     shown=("document", "decision", "trace"),
+    twins=("dpo",),
     built={"prompt": _prompt, "completion": _chosen},
     exports={**chat_formats("completion"), "messages": plain("response")},
     added=("turns", "example_id", "profile"),
@@ -104,6 +106,7 @@ DPO = Table(
     ),
     **_TRAINING,
     shown=("document", "decision", "rejected_response"),
+    twins=("sft",),
     built={"prompt": _prompt, "chosen": _chosen, "rejected": _rejected},
     exports={
         **chat_formats("chosen", "rejected"),

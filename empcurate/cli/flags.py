@@ -37,7 +37,7 @@ class Checked(TyperCommand):
 def typed(settings: Any, name: str) -> str:
     """A setting's name on the command line."""
     is_flag = settings.__dataclass_fields__[name].kw_only
-    return f"--{name.replace('_', '-')}" if is_flag else name.upper()
+    return f"--{name.rstrip('_').replace('_', '-')}" if is_flag else name.upper()
 
 
 def parameters_of(settings: Any) -> Iterator[inspect.Parameter]:

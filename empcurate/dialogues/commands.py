@@ -126,6 +126,7 @@ converse = Command(
         "wrong_language": "not in the language that was asked for",
         "assistant_voice": "the seeker speaks like an assistant",
         "thanks_loop": "rounds of thanks or goodbyes",
+        "placeholder": "a blank such as [name] was left in",
         "repetition": "a turn repeats an earlier one",
         "leaked_plan": "the plan shows in the text, or the secret is out too soon",
         "copied_seed": "the seed's own words, and no retelling",

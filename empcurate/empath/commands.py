@@ -194,6 +194,12 @@ paraphrase = Command(
     group="Methods",
     reads=lambda _: "statements",
     writes=("statements",),
+    reasons={
+        "negation": "it adds, loses or moves a negation of its root",
+        "roles": "someone else now does or feels it",
+        "drifted": "it is too unlike its root",
+        "not_implied": "its root does not imply it",
+    },
     check="paraphrase:check",
     check_order="seeds:check_in_place",
     summary="summary:levels",

@@ -49,6 +49,7 @@ CAUSES = Table(
     reply="reply",
     use=("train", "evaluate"),
     family="dialogue_id",
+    shown=("emotions", "causes"),
     facts=("cause_options",),
     built={"history": lambda row: transcript(as_turns(row["turns"]))},
     exports={"messages": plain("reply")},

@@ -1,9 +1,10 @@
-"""Plots as inline SVG."""
+"""Charts. Bars and heatmaps are HTML, so that their text keeps its size on any screen."""
 
 import io
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import jinja2
 import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -11,81 +12,49 @@ from matplotlib.ticker import MaxNLocator
 
 from empcurate.panels import Bars, Curves, Heatmap, Series
 
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+)
+_SIZE = 3.7, 2.5  # inches. At a phone's width, a point is then over a pixel
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "empcurate",
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#999999",
     "axes.prop_cycle": "cycler(color=['#17665c', '#d9763f', '#6b7fb3', '#999999'])",
-    "legend.frameon": False,
 }
 
 
-@matplotlib.rc_context(_STYLE)
 def draw(chart: Bars | Curves | Heatmap) -> Markup:
+    macros: Any = TEMPLATES.get_template("charts.html").module
     if isinstance(chart, Heatmap):
-        return _heatmap(*chart)
-    return _bars(*chart) if isinstance(chart, Bars) else _curves(*chart)
+        return Markup(macros.heatmap(chart, max(map(max, chart.values)) or 1))
+    legend = macros.legend([*chart.series]) if len(chart.series) > 1 else ""
+    if isinstance(chart, Curves):
+        return Markup(legend) + _curves(*chart)
+    keys = list(dict.fromkeys(key for values in chart.series.values() for key in values))
+    most = max((value for values in chart.series.values() for value in values.values()), default=0)
+    return Markup(legend) + Markup(macros.bars(chart, keys, most or 1))
 
 
-def _bars(series: Series, unit: str) -> Markup:
-    """A group of labelled bars for each key, with a bar for each series."""
-    keys = list(dict.fromkeys(key for values in series.values() for key in values))
-    axes = _axes(0.9 + len(keys) * (0.1 + 0.15 * len(series)))
-    thickness = 0.8 / max(1, len(series))
-    for number, (name, values) in enumerate(series.items()):
-        widths = [values.get(key, 0) for key in keys]
-        indices = [n - 0.4 + (number + 0.5) * thickness for n in range(len(keys))]
-        labels = [f"{w:,}" if isinstance(w, int) else f"{w:.2f}" for w in widths]
-        axes.bar_label(axes.barh(indices, widths, thickness, label=name), labels, padding=3)
-    axes.set_yticks(range(len(keys)), [str(key)[:36] for key in keys])
-    axes.invert_yaxis()
-    axes.margins(x=0.15, y=0.02)
-    axes.set_xticks([])
-    axes.spines["bottom"].set_visible(False)
-    axes.set_xlabel(unit)
-    return _svg(axes, len(series))
-
-
+@matplotlib.rc_context(_STYLE)
 def _curves(series: Series, x: str, y: str) -> Markup:
-    axes = _axes(2.8)
-    for name, points in series.items():
+    figure = Figure(_SIZE, layout="constrained")
+    axes: Any = figure.subplots()
+    for points in series.values():
         xs = sorted(points)
-        axes.plot(xs, [points[at] for at in xs], marker="o", markersize=3, label=name)
-    if all(isinstance(at, int) for points in series.values() for at in points):
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.plot(xs, [points[at] for at in xs], marker="o", markersize=3)
+    whole = all(isinstance(at, int) for points in series.values() for at in points)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole))
+    counts = all(isinstance(v, int) for points in series.values() for v in points.values())
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=counts))
     axes.set(xlabel=x, ylabel=y)
     axes.set_ylim(bottom=min([0, *(v for points in series.values() for v in points.values())]))
-    return _svg(axes, len(series))
-
-
-def _heatmap(values: Sequence[Sequence[float]], labels: Sequence[str], x: str, y: str) -> Markup:
-    axes = _axes(2.2 + 0.25 * len(labels))
-    most = max(map(max, values))
-    axes.pcolormesh(values, cmap="BuGn", vmin=0, vmax=most * 1.8)
-    for row, cells in enumerate(values):
-        for column, value in enumerate(cells):
-            axes.text(column + 0.5, row + 0.5, f"{round(value, 2):g}", ha="center", va="center")
-    ticks, names = [n + 0.5 for n in range(len(labels))], [label[-28:] for label in labels]
-    axes.set_xticks(ticks, names, rotation=35, ha="right")
-    axes.set_yticks(ticks, names)
-    axes.invert_yaxis()
-    axes.set(xlabel=x, ylabel=y)
-    return _svg(axes, 1)
-
-
-def _axes(height: float) -> Any:
-    return Figure((5.4, height), layout="constrained").subplots()
-
-
-def _svg(axes: Any, series: int) -> Markup:
-    if series > 1:
-        axes.figure.legend(loc="outside upper right", ncols=min(series, 4))
     text = io.StringIO()
-    axes.figure.savefig(
+    figure.savefig(
         text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
     )
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])  # matplotlib escapes its texts

@@ -19,7 +19,7 @@ from empcurate.llm.request import FAULTS
 from empcurate.release.commands import PublishSettings
 from empcurate.release.licenses import check_license
 from empcurate.settings import Tag, tagged
-from empcurate.store.card import render_card
+from empcurate.store.card import claims_of, render_card
 from empcurate.store.commit import locked
 from empcurate.store.files import disk_errors_explained
 from empcurate.store.folder import Folder
@@ -94,12 +94,13 @@ def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -
     manifest = folder.manifest.model_copy(deep=True)
     manifest.license = settings.license or manifest.license
     check_license(manifest.license)
+    manifest.edits_revision = 0
     for name, step in folder.manifest.steps.items():
         if step.stale:
             log.warning("`%s` is stale, so it is left out; run it again to include it.", name)
             del manifest.steps[name]
     for name, step in manifest.steps.items():
-        step.settings = _public_settings(step)
+        step.settings, step.claims, step.originals = _public_settings(step), claims_of(step), {}
         rejects = step.tables.pop("rejects", [])
         for table in step.tables:
             schema = folder.schema(table)  # finds a missing shard before any request

@@ -3,31 +3,36 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 from typing import Any
-
-import jinja2
 
 from empcurate.commands import COMMANDS
 from empcurate.curate.diversity import SAMPLE, distinct
 from empcurate.errors import InputError
 from empcurate.panels import Bars, Curves, Panel
-from empcurate.release import comparison, export
+from empcurate.release import comparison, concerns, export
 from empcurate.release.commands import ReportSettings
-from empcurate.release.plots import draw
+from empcurate.release.plots import TEMPLATES, draw
 from empcurate.release.samples import sample_from, table_to_compare
+from empcurate.review.restoring import details_of
 from empcurate.sources.history import as_turns, transcript
 from empcurate.sources.sentences import words
+from empcurate.store.card import claims_of, edit_notes, licenses_of
+from empcurate.store.commit import REPORT
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
-from empcurate.store.manifest import StepRecord
+from empcurate.store.ids import digest
+from empcurate.store.manifest import MANIFEST, StepRecord
 from empcurate.store.result import Result
 from empcurate.store.scratch import ScratchDatabase, open_scratch
-from empcurate.store.step import REPORT
-from empcurate.summaries import Lines, Summary
+from empcurate.summaries import Lines, Summary, number, reason_in_words
 from empcurate.tables import Row, Table, declared, used_to
 
 ROWS = 8
+REJECTS = 3  # for each reason
+_LONGEST = 600  # characters of a reject's field
+_BUILT = "prompt", "completion", "chosen", "rejected", "history", "context"
 _NOT_SHOWN = "id", "split", "row_index"
 
 
@@ -45,22 +50,31 @@ def report(settings: ReportSettings) -> Result:
         for name in manifest.table_names():
             if schema := folder.schema(name):
                 db.view(name, folder.path, folder.shards(name), schema)
-        steps = {name: (step, [*_step_panels(db, step)]) for name, step in manifest.steps.items()}
+        for name, step in manifest.steps.items():
+            if shards := step.tables.get("rejects"):
+                db.view(_rejects_of(name), folder.path, shards, folder.schema("rejects"))
+        steps = {name: _step(db, name, step) for name, step in manifest.steps.items()}
         names = [name for name in used_to("train", manifest.table_names()) if folder.count(name)]
-        tables = {name: _texts(db, declared(name), folder.count(name)) for name in names}
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    environment = jinja2.Environment(loader=loader, autoescape=True)
-    environment.filters["draw"] = draw
-    page = environment.get_template("report.html")
-    counts = {name: folder.count(name) for name in manifest.table_names()}
-    parts = {"counts": counts, "steps": steps, "tables": tables, "compared": compared}
-    html = page.render(title=folder.path.resolve().name, **parts)
+        kept = manifest.gathered("kept_contacts")
+        tables = {name: _texts(db, declared(name), folder.count(name), kept) for name in names}
+    warnings = [panel.text for step in steps.values() for panel in step["panels"] if panel.warning]
+    to_look_at = [*concerns.of_steps(manifest), *warnings]
+    to_look_at += [concern for table in tables.values() for concern in table["concerns"]]
+    html = TEMPLATES.get_template("report.html").render(
+        title=folder.path.resolve().name,
+        counts={name: folder.count(name) for name in manifest.table_names()},
+        licenses=licenses_of(manifest),
+        date=date.fromtimestamp((folder.path / MANIFEST).stat().st_mtime),
+        concerns=to_look_at,
+        steps=steps,
+        tables=tables,
+        compared=compared,
+        draw=draw,
+    )
     with replacing(folder.path / REPORT) as draft:
         draft.write_text(html, encoding="utf-8")
-    warnings = [panel.text for _, shown in steps.values() for panel in shown if panel.warning]
-    return Result(
-        folder.path, {"files": [str(folder.path / REPORT)], "warnings": warnings, **found}
-    )
+    said = {"files": [str(folder.path / REPORT)], "warnings": warnings, "concerns": to_look_at}
+    return Result(folder.path, {**said, **found})
 
 
 def summary(said: Summary) -> Lines:
@@ -69,6 +83,9 @@ def summary(said: Summary) -> Lines:
         for name, one, other in comparison.figures(found):
             yield f"  {name:<34}{one:>30}{other:>30}"
         yield from comparison.verdicts(found)
+    yield from (
+        f"Look at: {concern}" for concern in said["concerns"] if concern not in said["warnings"]
+    )
     yield from export.summary(said)
 
 
@@ -83,42 +100,82 @@ def _compared(folder: Folder, other: str | None, name: str | None) -> tuple[Row,
     return {"comparison": found}, found | shown
 
 
-def _step_panels(db: ScratchDatabase, step: StepRecord) -> Iterator[Panel]:
-    if step.stale:
+def _step(db: ScratchDatabase, name: str, step: StepRecord) -> Row:
+    notes = [] if step.stale else step.notes + claims_of(step) + edit_notes(step)
+    panels = COMMANDS[step.command].code("panels") if step.command in COMMANDS else None
+    return {
+        "record": step,
+        "notes": notes,
+        "panels": [*panels(db, step)] if panels and not step.stale else [],
+        "rejects": [] if step.stale else [*_rejects(db, name, step)],
+    }
+
+
+def _rejects(db: ScratchDatabase, name: str, step: StepRecord) -> Iterator[Row]:
+    """For each reason: its rows, what it means, and a few of them."""
+    if not step.tables.get("rejects"):
         return
-    if step.command in COMMANDS:
-        yield from COMMANDS[step.command].code("panels")(db, step)
-    if rejects := step.counts["rejects"]:
-        yield Panel("Reasons for rejects", Bars({"": rejects}))
+    rows = f"FROM {_rejects_of(name)}"
+    reasons = db.run(f"SELECT reason, count(*) {rows} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 20")
+    has_profiles = step.tables.get("profiles")
+    for reason, count in reasons:
+        shown = []
+        some = f"SELECT id, detail {rows} WHERE reason = ? ORDER BY md5_number(id) LIMIT {REJECTS}"
+        for key, detail in db.run(some, reason):
+            said = db.run("SELECT history FROM profiles WHERE id = ?", key) if has_profiles else []
+            fields = {"seeker": said[0][0].rpartition("Seeker: ")[2]} if said else {}
+            details = details_of({"detail": detail}) or {"detail": detail}
+            ids = [x for x in details if x == "id" or x.endswith("_id") or x in _BUILT]
+            fields |= {
+                k.replace("_", " "): _shown(v)
+                for k, v in details.items()
+                if k not in ids and v is not None
+            }
+            shown.append({k: _cut(v) for k, v in fields.items() if v != ""} or {"id": key})
+        why = reason_in_words(step.command, reason)
+        yield {"reason": reason, "rows": count, "why": why, "shown": shown}
 
 
-def _texts(db: ScratchDatabase, table: Table, count: int) -> dict[str, Any]:
+def _rejects_of(step: str) -> str:
+    """The name of a view."""
+    return f"rejects_{digest(step)}"
+
+
+def _cut(value: Any) -> str:
+    text = number(value)
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]} …"
+
+
+def _texts(db: ScratchDatabase, table: Table, count: int, kept: list[str]) -> dict[str, Any]:
     """Figures on the supporter's text, from a sample that the ids fix."""
     indices = f"SELECT row_index FROM {table.name} ORDER BY md5_number(id) LIMIT {SAMPLE}"
     texts: list[str] = []
     shown: list[dict[str, Any]] = []
+    said: list[Row] = []
     for batch in db.batches(
         f"FROM {table.name} SEMI JOIN ({indices}) USING (row_index) ORDER BY md5_number(id)", 1024
     ):
         for row in batch.to_pylist():
             turns, text = table.words(row)
             texts.append(text)
+            said.append({"turns": turns[-2:] if table.reply else turns, "text": text})
             if len(shown) < ROWS:
                 shown.append(_fields(table, row, turns, text))
     split = [words(text) for text in texts]
     width = max(1, max(map(len, split)) // 40)
-    lengths = Counter(len(said) // width * width for said in split)
-    openings = Counter(" ".join(said[:3]) for said in split).most_common(10)
+    lengths = Counter(len(own) // width * width for own in split)
+    openings = Counter(" ".join(own[:3]) for own in split)
     shares = ", ".join(f"Distinct-{n} {share}" for n, share in distinct(texts).items())
     note = f"{shares}, on {len(texts):,} of {count:,} rows."
     return {
         "panels": [
             Panel("Length of the supporter's text", Curves({"": lengths}, "words", "rows"), note),
-            Panel("Commonest openings", Bars({"": dict(openings)})),
+            Panel("Commonest openings", Bars({"": dict(openings.most_common(10))})),
         ]
         if any(texts)
         else [],
         "rows": shown,
+        "concerns": [*concerns.of_rows(table.name, said, openings, kept)],
     }
 
 
@@ -136,4 +193,6 @@ def _fields(table: Table, row: Row, turns: list[str], text: str) -> Row:
 def _shown(value: Any) -> Any:
     if isinstance(value, dict):
         return "\n".join(f"{name}: {each}" for name, each in value.items() if each is not None)
+    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+        return "\n".join(": ".join(map(number, each.values())) for each in value)
     return "; ".join(map(str, value)) if isinstance(value, list) else value

@@ -33,7 +33,10 @@ def figures(
     """A row without a verdict counts as bad, which can only lower the bound."""
     items = store.items(batch)
     good = sum(is_good(item.row_id, item.verdict) for item in items)
+    rulings = [own for item, own in store.rulings().items() if item in {x.id for x in items}]
+    changed = sum(len(own) > 1 for own in rulings)
     return {
+        **({"rulings": len(rulings), "rulings_changed": changed} if rulings else {}),
         "size": len(items),
         "good": good,
         "lower_bound": lower_bound(good, len(items)),
@@ -64,6 +67,11 @@ def report(
             f"**{bound_text(audit['lower_bound'])}** of exactly these rows (one-sided "
             "Clopper–Pearson bound)."
         ]
+    if audit and "rulings" in audit:
+        notes.append(
+            f"The owner settled {audit['rulings']} of those rows, which were tied or skipped, and "
+            f"changed {audit['rulings_changed']} of those rulings."
+        )
     if others:
         results = (
             f"{a['good']} of {a['size']}" if "good" in a else f"{a['size']} rows, never finished"

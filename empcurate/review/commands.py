@@ -1,13 +1,14 @@
-"""The command `verify`, and its settings."""
+"""The commands `verify`, `browse` and `edit`, and their settings."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from empcurate.commands import Command
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingModel
 from empcurate.llm.settings import CallOptions
 from empcurate.settings import (
     Data,
+    Dataset,
     EngineOptions,
     FileOptions,
     Location,
@@ -29,7 +30,37 @@ TASK_TABLES = {
 
 
 @settings
-class VerifySettings(CallOptions, EngineOptions, FileOptions, OutputOptions):
+class PageOptions:
+    _: KW_ONLY
+    host: Annotated[str, option("The address that the page listens on.", "ADDRESS")] = "127.0.0.1"
+    port: Annotated[
+        int | None,
+        option("Its port. The default is 8765, or a free one.", "N", ge=0, le=65535),
+        Tag.PRIVATE,
+    ] = None
+
+
+@settings
+class BrowseSettings(PageOptions):
+    """Open a page to search, read, correct and drop a folder's rows, and to bring rejects back."""
+
+    dataset: Dataset
+
+
+@settings
+class EditSettings(FileOptions):
+    """Take edits from a table's exported CSV. A column `action` can say drop, restore or undo."""
+
+    dataset: Dataset
+    _: KW_ONLY
+    table: Annotated[str, option("The table that was exported.", "NAME")]
+    from_: Annotated[Data, option("The edited file.", "FILE")]
+    drop_missing: Annotated[bool, option("Drop the rows that were deleted from the file.")] = False
+    dry_run: Annotated[bool, option("Count the changes, and make none.")] = False
+
+
+@settings
+class VerifySettings(PageOptions, CallOptions, EngineOptions, FileOptions, OutputOptions):
     """Have rows labelled in rounds, keep the good ones, and state how good they are."""
 
     dataset: Annotated[Data, option("A dataset folder, or a file of texts with --out."), Tag.FOLDER]
@@ -73,12 +104,6 @@ class VerifySettings(CallOptions, EngineOptions, FileOptions, OutputOptions):
     guideline: Annotated[
         Location | None, option("A text file that says what a good row is.", "FILE")
     ] = None
-    host: Annotated[str, option("The address that the page listens on.", "ADDRESS")] = "127.0.0.1"
-    port: Annotated[
-        int | None,
-        option("Its port. The default is 8765, or a free one.", "N", ge=0, le=65535),
-        Tag.PRIVATE,
-    ] = None
     text_column: TextColumn = None
     embedding_model: EmbeddingModel = DEFAULT_EMBEDDING_MODEL
     seed: Seed = 0
@@ -100,8 +125,15 @@ verify = Command(
     group="Review and release",
     reads=lambda settings: TASK_TABLES[settings.task],
     writes=("verified",),
+    reasons={
+        "labelled_bad": "its own label says no",
+        "classified_bad": "the classifier that learnt from the labels puts it under --threshold",
+    },
     check="verify:check",
     summary="summary:verify",
     panels="summary:panels",
     foresee="verify:foresee",
 )
+_BY_HAND: dict[str, Any] = {"group": "Review and release", "in_recipes": False}
+browse = Command(BrowseSettings, "browse:browse", **_BY_HAND, summary="summary:browse")
+edit = Command(EditSettings, "edit:edit", **_BY_HAND, summary="summary:edit")

@@ -1,4 +1,4 @@
-"""labels.sqlite: every row that was asked about, and every answer. No answer is ever deleted."""
+"""The labels: every row that was asked about, and every answer. No answer is ever deleted."""
 
 import json
 import re
@@ -10,23 +10,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from empcurate.review.tasks import Content
-from empcurate.store.database import Database
+from empcurate.store.people import open_labels
 
-_MIGRATIONS = [
-    """CREATE TABLE batches (
-        id INTEGER PRIMARY KEY, task TEXT NOT NULL, kind TEXT NOT NULL, facts TEXT NOT NULL,
-        closed INTEGER NOT NULL DEFAULT 0)""",
-    """CREATE TABLE items (
-        id INTEGER PRIMARY KEY, batch INTEGER NOT NULL, row_id TEXT NOT NULL,
-        content TEXT NOT NULL, verdict TEXT, source TEXT)""",
-    """CREATE TABLE labels (
-        id INTEGER PRIMARY KEY, item INTEGER NOT NULL, annotator TEXT NOT NULL,
-        source TEXT NOT NULL, label TEXT NOT NULL, note TEXT NOT NULL,
-        withdrawn INTEGER NOT NULL DEFAULT 0, at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
-    "CREATE UNIQUE INDEX one_each ON labels (item, annotator, source) WHERE NOT withdrawn",
-    "CREATE INDEX by_batch ON items (batch)",
-    "CREATE TABLE tokens (role TEXT PRIMARY KEY, token TEXT NOT NULL)",
-]
 SETTLED = "(settled)"  # the annotator of a ruling made in the overview
 TIE_BREAK = "tie-break"  # and of a label that a sheet asked for to end a tie
 # The annotator of a file's label that names none: the file, if there are several, and a count.
@@ -98,8 +83,7 @@ class LabelStore:
     """One task's part of the file. Each thread opens its own."""
 
     def __init__(self, path: Path, task: str) -> None:
-        remedy = "restore it from a backup, or salvage it with sqlite3's .recover"
-        self._db = Database(path, _MIGRATIONS, remedy, sync=True)
+        self._db = open_labels(path)
         self.path, self._task = path, task
 
     def batches(self, kind: str | None = None, set_aside: bool = False) -> list[Batch]:
@@ -136,6 +120,22 @@ class LabelStore:
         ):
             items[item].labels.append(Label(*label))
         return list(items.values())
+
+    def rulings(self) -> dict[int, list[str]]:
+        """By item, each ruling that was ever made, the latest last."""
+        found: dict[int, list[str]] = {}
+        query = "SELECT item, label FROM labels WHERE annotator = ? ORDER BY id"
+        for item, label in self._db.run(query, SETTLED):
+            found.setdefault(item, []).append(label)
+        return found
+
+    def label_of(self, item: int, annotator: str) -> Label | None:
+        found = self._db.run(
+            """SELECT annotator, source, label, note FROM labels
+               WHERE item = ? AND annotator = ? AND source = 'person' AND NOT withdrawn""",
+            *(item, annotator),
+        )
+        return Label(*found[0]) if found else None
 
     def batch_of(self, item: int) -> Batch | None:
         found = self._db.run("SELECT batch FROM items WHERE id = ?", item)

@@ -1,10 +1,8 @@
-"""The labelling page's routes. Each sits under a secret token, the page's own files included."""
+"""The labelling page's routes."""
 
 import secrets
-from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
@@ -13,17 +11,11 @@ from pydantic import AfterValidator, BaseModel, Field
 from empcurate.errors import RunStopped
 from empcurate.review.assignments import Assignments
 from empcurate.review.labels import SETTLED, Label
+from empcurate.review.overview import overview, settle
+from empcurate.review.server import add_files, guarded_app
 from empcurate.review.tasks import Task
-from empcurate.store.home import shipped
 
 _LARGEST_BODY = 100_000
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
 
 
 def _identity(name: str) -> str:
@@ -61,29 +53,14 @@ class Vote(Ruling):
 def build_app(
     assignments: Assignments, task: Task, verifier_token: str, owner_token: str
 ) -> FastAPI:
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
-    files = {path.name: path for path in shipped("annotation_ui").iterdir()}
-
-    @app.middleware("http")
-    async def guard(
-        request: Request, call_next: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        _, token, *route = request.scope["path"].split("/")
+    def admits(token: bytes, route: list[str]) -> bool:
         owner, verifier = (
-            secrets.compare_digest(token.encode(), t.encode())
-            for t in (owner_token, verifier_token)
+            secrets.compare_digest(token, own.encode()) for own in (owner_token, verifier_token)
         )
         owners_only = any(part.startswith(("overview", "settle")) for part in route)
-        origin, length = request.headers.get("origin"), request.headers.get("content-length", "")
-        foreign = origin is not None and urlsplit(origin).netloc != request.headers.get("host")
-        if not (owner or (verifier and not owners_only)) or foreign:
-            response = Response("Use the whole link that `empcurate verify` printed.", 403)
-        elif request.method == "POST" and not (length.isdigit() and int(length) <= _LARGEST_BODY):
-            response = Response("The request is too large.", 413)
-        else:
-            response = await call_next(request)
-        response.headers.update(_HEADERS)
-        return response
+        return owner or (verifier and not owners_only)
+
+    app = guarded_app("verify", admits, _LARGEST_BODY)
 
     @app.exception_handler(RunStopped)
     async def unsaved(_: Request, error: RunStopped) -> Response:
@@ -105,9 +82,15 @@ def build_app(
         return assignments.hand_out(wanted.name, wanted.skipped)
 
     @app.post("/{token}/api/label")
-    async def label(vote: Vote) -> dict[str, bool]:
-        assignments.store.add([(vote.item, Label(vote.name, "person", checked(vote), vote.note))])
-        return {"saved": True}
+    async def label(vote: Vote) -> dict[str, Any]:
+        given = Label(vote.name, "person", checked(vote), vote.note)
+        assignments.store.add([(vote.item, given)])
+        stored = assignments.store.label_of(vote.item, vote.name) or given
+        if stored.label == given.label and given.note in ("", stored.note):
+            return {"saved": True}
+        earlier = next(choice.label for choice in task.choices if choice.value == stored.label)
+        detail = f"You had already answered that row with {earlier}, on another device or tab."
+        return {"saved": False, "detail": f"{detail} That answer stands."}
 
     @app.post("/{token}/api/undo")
     async def undo(asked: Undo) -> dict[str, bool]:
@@ -116,20 +99,14 @@ def build_app(
         return {"saved": True}
 
     @app.get("/{token}/api/overview")
-    async def overview() -> dict[str, Any]:
-        return assignments.overview()
+    async def show() -> dict[str, Any]:
+        return overview(assignments)
 
     @app.post("/{token}/api/settle")
-    async def settle(ruling: Ruling) -> dict[str, bool]:
-        if not assignments.settle(ruling.item, checked(ruling)):
-            raise HTTPException(409, "That item cannot be settled now.")
+    async def rule(ruling: Ruling) -> dict[str, bool]:
+        if not settle(assignments, ruling.item, checked(ruling)):
+            raise HTTPException(409, "That row cannot be settled now, as its batch is fixed.")
         return {"saved": True}
 
-    @app.get("/{token}/{name:path}")
-    async def page(name: str) -> Response:
-        path = files.get({"": "index.html", "overview": "overview.html"}.get(name, name))
-        if path is None:
-            raise HTTPException(404)
-        return Response(path.read_bytes(), media_type=_TYPES.get(path.suffix))
-
+    add_files(app, {"": "index.html", "overview": "overview.html"})
     return app

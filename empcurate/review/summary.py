@@ -1,13 +1,40 @@
-"""What `verify` shows in the terminal and in the report."""
+"""What `verify`, `browse` and `edit` show in the terminal and in the report."""
+
+import textwrap
+from itertools import islice
 
 from empcurate.panels import Bars, Curves, Panel, Panels
 from empcurate.review.agreement import bound_text
 from empcurate.store.manifest import StepRecord
 from empcurate.store.scratch import ScratchDatabase
-from empcurate.summaries import Lines, Summary, pairs
+from empcurate.summaries import Lines, Summary, field, pairs
+
+_MOST_SHOWN = 20
+
+
+def browse(summary: Summary) -> Lines:
+    yield from (
+        f"Edits to '{table}': {pairs(counts)}" for table, counts in summary["edits"].items()
+    )
+
+
+def edit(summary: Summary) -> Lines:
+    counts = {name: summary[name] for name in ("corrected", "dropped", "restored", "undone")}
+    would = "Dry run: " if summary.get("dry_run") else ""
+    yield f"{would}{pairs(counts)}. The table '{summary['table']}' has {summary['rows']:,} rows."
+    if skipped := summary["skipped"]:
+        yield f"Skipped: {len(skipped):,}"
+        yield from (f"  {key}: {why}" for key, why in islice(skipped.items(), _MOST_SHOWN))
+    if summary["not_in_file"] and summary["table"] != "rejects":
+        yield f"Not in the file, and kept: {summary['not_in_file']:,}; --drop-missing drops them."
 
 
 def verify(summary: Summary) -> Lines:
+    if notes := summary.get("notes"):
+        yield f"Verifiers' notes: {len(notes):,} (--json has them all)"
+    for each in (notes or [])[-_MOST_SHOWN:]:
+        about = textwrap.shorten(each["text"], 50)
+        yield from field(f"{each['verifier']}, on “{about}”", each["note"], "  ")
     if students := summary.get("students"):
         yield f"The better reply in {summary['labels']:,} rows, {summary['label_source']}-labelled:"
         for name, key in zip([*students, "a tie"], ("wins", "losses", "ties"), strict=True):
@@ -54,4 +81,9 @@ def panels(_: ScratchDatabase, step: StepRecord) -> Panels:
             "good in the sample": audit["good"] / audit["size"],
             "95% lower bound": audit["lower_bound"],
         }
-        yield Panel("Audit", Bars({"": shares}, "share"))
+        if not step.is_edited:
+            yield Panel("Audit", Bars({"": shares}, "share"))
+    kappas = {"in the rounds": step.counts.get("kappa"), "in the audit": audit and audit["kappa"]}
+    if known := {name: kappa for name, kappa in kappas.items() if kappa is not None}:
+        text = "0 is chance, and 1 is full agreement. Under 0.4, make the guideline clearer."
+        yield Panel("Agreement between verifiers", Bars({"": known}, "Fleiss' κ"), text)

@@ -20,8 +20,9 @@ from empcurate.review.sheets import Sheets
 from empcurate.review.tasks import Content, load_task
 from empcurate.sources.locations import locate
 from empcurate.store.folder import is_dataset, refuse_unfinished
+from empcurate.store.people import LABELS
 from empcurate.store.result import Result
-from empcurate.store.step import LABELS, open_step
+from empcurate.store.step import open_step
 
 
 def check(settings: VerifySettings) -> None:
@@ -68,9 +69,23 @@ def verify(settings: VerifySettings) -> Result:
             if isinstance(labeller, JudgeLabeller):
                 labeller.ask([Item(0, row_id, content, None, None) for row_id, content in asked])
             return runner.estimate(rows_to_label=len(asked))
-        if not isinstance(rows, Pool):
-            return runner.finish(rows.run(step, store, labeller))
-        return runner.finish(filter_pool(settings, step, rows, store, labeller))
+        if isinstance(rows, Pool):
+            counts = filter_pool(settings, step, rows, store, labeller)
+        else:
+            counts = rows.run(step, store, labeller)
+        return runner.finish(counts, **_notes(store))
+
+
+def _notes(store: LabelStore) -> dict[str, Any]:
+    """For the owner alone: they have verifiers' names, so they stay out of the manifest."""
+    notes = [
+        {"id": item.row_id, "verifier": vote.annotator, "label": vote.label, "note": vote.note}
+        | {"text": [*item.content.values()][-1]}
+        for item in store.items(*store.batches())
+        for vote in item.votes
+        if vote.note and vote.source != "model"
+    ]
+    return {"notes": notes} if notes else {}
 
 
 def foresee(settings: VerifySettings, rows: Forecast) -> dict[str, Any]:

@@ -173,7 +173,14 @@ ask = Command(
     foresee="ask:foresee",
 )
 map = Command(MapSettings, "map:map", **_COPY, reads=_table, check="map:check")
-filter = Command(FilterSettings, "filter:filter", **_COPY, reads=_table, check="filter:check")
+filter = Command(
+    FilterSettings,
+    "filter:filter",
+    **_COPY,
+    reads=_table,
+    check="filter:check",
+    reasons={"filtered": "it does not meet the condition"},
+)
 merge = Command(
     MergeSettings,
     "merge:merge",
@@ -191,7 +198,12 @@ clean = Command(
     "clean:clean",
     group="Any table",
     copies="statements",
-    reasons={"other_row_dropped": "the other row of its example was dropped"},
+    reasons={
+        "test_overlap": "it shares its words with --against",
+        "near_duplicate": "an earlier row has nearly the same words",
+        "same_meaning": "an earlier row means the same",
+        "other_row_dropped": "the other row of its example was dropped",
+    },
     check="clean:check",
     summary="clean:summary",
     foresee="clean:foresee",

@@ -74,7 +74,8 @@ class Question:
         for name in sorted(own):
             if taken := rows.column(name) or (name if name in table.schema.names else None):
                 raise InputError(f"The field {name} would overwrite the column {taken}; rename it.")
-        in_steps = Prompt(system="", user="", local=self._prompt.local).placeholders() - own
+        filled = own | {step.field for step in self._prompt.local}
+        in_steps = Prompt(system="", user="", local=self._prompt.local).placeholders() - filled
         for name in sorted(self._prompt.model_copy(update={"local": []}).placeholders() | in_steps):
             problem = (
                 f"The prompt has ${name} (a dollar sign is $$), but '{rows.name}' has no column"

@@ -24,9 +24,7 @@ _NO_PROMISE = (
 
 
 def render_card(manifest: Manifest) -> str:
-    inputs = [each for step in manifest.steps.values() for each in step.inputs]
-    found = {_license(each, manifest)[0] for each in inputs if _is_source(each)}
-    licenses = sorted(found or {_license(Input(role="", format="", sha256=""), manifest)[0]})
+    licenses = licenses_of(manifest)
     header: dict[str, object] = {
         "license": licenses[0] if len(licenses) == 1 else licenses,
         "language": manifest.gathered("languages") or ["en"],
@@ -60,7 +58,7 @@ def render_card(manifest: Manifest) -> str:
             *(f"- {note}" for note in manifest.gathered("safety") or [_UNCHECKED]),
             _NO_PROMISE,
             "\n## Limits\n",
-            "Any text or label that is not from a source or a verifier above is a model's. The",
+            "Any text or label that is not from a source or a person above is a model's. The",
             "rows are for research. They are not clinical advice, and no clinician has checked",
             "them.\n",
         ]
@@ -72,7 +70,7 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
     if step.stale:
         lines.append("**Stale:** its input has changed, so its rows and figures no longer hold.\n")
     else:
-        lines += [f"{note}\n" for note in step.notes + step.claims]
+        lines += [f"{note}\n" for note in step.notes + claims_of(step) + edit_notes(step)]
     command = COMMANDS.get(step.command)
     if command and not step.stale and (measures := [*command.code("measures")(step.counts)]):
         table = [measures[0], ["---", *["---:"] * (len(measures[0]) - 1)], *measures[1:]]
@@ -94,6 +92,29 @@ def _section(name: str, step: StepRecord, manifest: Manifest) -> str:
         text = textwrap.indent("\n".join(part.text.splitlines()), "    ")
         lines.append(f"\nThe user's own {part.kind}, {_code(part.name)}:\n\n{text}")
     return "\n".join(lines)
+
+
+def claims_of(step: StepRecord) -> list[str]:
+    """An audit is of exactly the rows that it was drawn from."""
+    if step.is_edited and step.counts.get("audit"):
+        return ["The rows have been edited since their audit, so **its bound no longer holds**."]
+    return step.claims
+
+
+def edit_notes(step: StepRecord) -> list[str]:
+    words = {"outdated": "with an edit that is not applied, as the row has changed since"}
+    return [
+        f"Rows of `{table}` that people have edited: "
+        + ", ".join(f"{count:,} {words.get(outcome, outcome)}" for outcome, count in counts.items())
+        + "."
+        for table, counts in step.edits.items()
+    ]
+
+
+def licenses_of(manifest: Manifest) -> list[str]:
+    inputs = [each for step in manifest.steps.values() for each in step.inputs]
+    found = {_license(each, manifest)[0] for each in inputs if _is_source(each)}
+    return sorted(found or {_license(Input(role="", format="", sha256=""), manifest)[0]})
 
 
 def settings_text(step: StepRecord) -> str:

@@ -14,10 +14,14 @@ from filelock import FileLock, Timeout
 
 from empcurate.errors import RunStopped
 from empcurate.store.card import render_card
+from empcurate.store.files import replacing
 from empcurate.store.manifest import CARD, MANIFEST, Manifest
 
 STAGING = ".staging"
 LOCK = ".lock"
+REPORT = "report.html"
+_OUT_OF_DATE = "<!doctype html><p>The dataset has changed. Run <code>empcurate report</code> again."
+_held: set[Path] = set()  # by this process
 
 
 @contextmanager
@@ -32,10 +36,16 @@ def locked(folder: Path, wait: float = 0) -> Iterator[None]:
             f"Another run is writing {folder}; wait for it to end, or use another folder."
         ) from None
     try:
+        _held.add(folder.resolve())
         settle(folder)
         yield
     finally:
+        _held.discard(folder.resolve())
         lock.release()
+
+
+def is_locked_here(folder: Path) -> bool:
+    return folder.resolve() in _held
 
 
 def is_unsettled(folder: Path) -> bool:
@@ -44,6 +54,11 @@ def is_unsettled(folder: Path) -> bool:
 
 def commit(folder: Path, manifest: Manifest) -> None:
     staging = folder / STAGING
+    if (folder / REPORT).exists() and Manifest.load(
+        folder
+    ).model_dump_json() != manifest.model_dump_json():
+        with replacing(folder / REPORT) as draft:
+            draft.write_text(_OUT_OF_DATE, encoding="utf-8")
     (staging / CARD).write_text(render_card(manifest), encoding="utf-8")
     draft = staging / "manifest.draft"
     draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")

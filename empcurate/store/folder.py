@@ -1,10 +1,8 @@
 """Reading a dataset folder."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +13,12 @@ import pyarrow.parquet as pq
 from empcurate.commands import writers_of
 from empcurate.errors import InputError
 from empcurate.settings import LimitOptions
-from empcurate.store.commit import LOCK, is_unsettled, locked
+from empcurate.store.commit import LOCK, is_locked_here, is_unsettled, locked
+from empcurate.store.editing import commit_edited, has_new_edits
+from empcurate.store.files import disk_errors_explained
 from empcurate.store.ids import sample_of
 from empcurate.store.manifest import CARD, MANIFEST, Manifest, Shard
+from empcurate.store.shards import sha256_of
 
 log = logging.getLogger(__name__)
 
@@ -44,15 +45,8 @@ def require_dataset(location: str | os.PathLike[str]) -> None:
         )
 
 
-@lru_cache(maxsize=1024)
-def _sha256(path: Path, *_: int) -> str:
-    """The other arguments tell one state of the file from the next."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 class Folder:
-    """The committed state of a dataset folder."""
+    """The committed state of a dataset folder, into which any new edits are first written."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -61,6 +55,10 @@ class Folder:
             with locked(self.path, wait=10):
                 pass
         self.manifest = Manifest.load(self.path)
+        if not is_locked_here(self.path) and has_new_edits(self.path, self.manifest):
+            with disk_errors_explained(self.path), locked(self.path, wait=10):
+                self.manifest = Manifest.load(self.path)
+                commit_edited(self.path, self.manifest)
 
     def shards(
         self, table: str, split: str | None = None, without: str | None = None
@@ -109,11 +107,7 @@ class Folder:
     def open(self, shard: Shard) -> pq.ParquetFile:
         """It must have the hash that the manifest gives."""
         path = self.path / shard.path
-        status = path.stat() if path.is_file() else None
-        if (
-            not status
-            or _sha256(path.resolve(), status.st_size, status.st_ctime_ns) != shard.sha256
-        ):
+        if not path.is_file() or sha256_of(path) != shard.sha256:
             steps = self.manifest.steps.values()
             owner = next(x for x in steps if any(shard in own for own in x.tables.values()))
             raise InputError(

@@ -1,8 +1,10 @@
 """manifest.json: what each step read, how it was set, and which shards it owns."""
 
 import json
+import operator
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -102,12 +104,22 @@ class StepRecord(BaseModel):
     kept_contacts: list[str] = []  # hashes of the user's own helplines, which are no one's secret
     tables: dict[str, list[Shard]] = {}
     stale: bool = False
+    # By table: how many rows people have corrected, dropped or restored, and the shards before.
+    edits: dict[str, dict[str, int]] = Field(default={}, exclude_if=operator.not_)
+    originals: dict[str, list[Shard]] = Field(default={}, exclude_if=operator.not_)
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.originals)
 
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     license: str | None = None
     steps: dict[str, StepRecord] = {}
+    edits_revision: int = Field(
+        default=0, exclude_if=operator.not_
+    )  # of the edits that the shards have
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
@@ -157,6 +169,13 @@ class Manifest(BaseModel):
         fresh = (step for step in self.steps.values() if not step.stale)
         return list(dict.fromkeys(each for step in fresh for each in getattr(step, name)))
 
+    def edit_counts(self) -> dict[str, dict[str, int]]:
+        totals: dict[str, Counter[str]] = {}
+        for step in self.steps.values():
+            for table, counts in step.edits.items():
+                totals.setdefault(table, Counter()).update(counts)
+        return {table: dict(counts) for table, counts in totals.items()}
+
     def fact(self, name: str) -> Any:
         """An entry of the counts, from whichever step has it."""
         return next((s.counts[name] for s in self.steps.values() if name in s.counts), None)
@@ -174,4 +193,4 @@ class Manifest(BaseModel):
                 step.stale = step.stale or not doubtful.isdisjoint(step.reads)
         for step in self.steps.values():
             if audit := step.counts.get("audit"):
-                audit["void"] = step.stale
+                audit["void"] = step.stale or step.is_edited

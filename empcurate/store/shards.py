@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,25 @@ REJECTS = pa.schema([(name, pa.string()) for name in ("id", "stage", "reason", "
 
 SHARD_BYTES = 400 * 2**20  # of Arrow data, so a shard stays under the Hub's advised 500 MB
 _GROUP_ROWS = 1000
+
+
+def open_shard(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return pq.ParquetWriter(
+        path, schema, compression="zstd", write_page_index=True, use_content_defined_chunking=True
+    )
+
+
+def sha256_of(path: Path) -> str:
+    status = path.stat()
+    return _sha256(path.resolve(), status.st_size, status.st_ctime_ns, status.st_ino)
+
+
+@lru_cache(maxsize=1024)
+def _sha256(path: Path, *_: int) -> str:
+    """The other arguments tell one state of the file from the next."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class TableWriter:
@@ -67,15 +87,7 @@ class _SplitWriter:
     def add_batch(self, rows: pa.Table) -> None:
         self._flush()
         if self._file is None:
-            path = self._root / self._name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = pq.ParquetWriter(
-                path,
-                self._schema,
-                compression="zstd",
-                write_page_index=True,
-                use_content_defined_chunking=True,
-            )
+            self._file = open_shard(self._root / self._name, self._schema)
         self._file.write_table(rows)
         self._rows += rows.num_rows
         self._bytes += rows.nbytes
@@ -96,7 +108,6 @@ class _SplitWriter:
         if self._file is None:
             return
         self._file.close()
-        with (self._root / self._name).open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = sha256_of(self._root / self._name)
         self._done.append(Shard(path=self._name, split=self._split, rows=self._rows, sha256=sha256))
         self._file, self._rows, self._bytes = None, 0, 0

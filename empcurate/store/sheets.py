@@ -14,6 +14,11 @@ def write_sheet(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
     writer.writerows(map(_inert, row) for row in rows)
 
 
+def as_typed(cell: str) -> str:
+    """A cell of such a sheet, without the mark that kept it from being a formula."""
+    return cell[1:] if _inert(cell[1:]) == cell and cell else cell
+
+
 def _inert(cell: object) -> object:
     if isinstance(cell, str) and (
         cell.lstrip()[:1] in tuple("=+-@＝＋－＠") or cell[:1] in ("\t", "\r")

@@ -1,6 +1,5 @@
 """One command's turn at a dataset folder: it stages tables and rejects, then commits them."""
 
-import logging
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -15,12 +14,14 @@ import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
 from empcurate.settings import EngineOptions, OutputOptions, Tag, tagged, without_secrets
-from empcurate.store.card import settings_text
+from empcurate.store.card import edit_notes, settings_text
 from empcurate.store.cluster import Cluster
-from empcurate.store.commit import LOCK, STAGING, commit, locked, settle
-from empcurate.store.files import disk_errors_explained, replacing
+from empcurate.store.commit import LOCK, STAGING, locked, settle
+from empcurate.store.editing import commit_edited, has_new_edits
+from empcurate.store.files import disk_errors_explained
 from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.manifest import MANIFEST, Input, Manifest, StepRecord
+from empcurate.store.people import LABELS
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.scratch import ScratchDatabase, open_scratch
@@ -28,14 +29,9 @@ from empcurate.store.shards import REJECTS, TableWriter
 from empcurate.store.spool import Spool
 from empcurate.tables import Table, declared
 
-log = logging.getLogger(__name__)
-
 CACHE = ".cache"
 SPEND = ".spend.sqlite"
-LABELS = "labels.sqlite"
 SHEET = "to-label"
-REPORT = "report.html"
-_OUT_OF_DATE = "<!doctype html><p>The dataset has changed. Run <code>empcurate report</code> again."
 _MOST_REASONS = 50  # in the manifest; a user's filter can give each row its own
 # What an unfinished first run leaves behind, and what file browsers add.
 _HARMLESS = (LOCK, STAGING, CACHE, SPEND, LABELS, SHEET, ".DS_Store", "Thumbs.db", "desktop.ini")
@@ -90,7 +86,7 @@ class Step:
             origin = f"Its input went through `{step.command}` ({settings_text(step)})."
             _add_new(record.models, step.models)
             _add_new(record.custom, step.custom)
-            _add_new(record.notes, [origin, *step.notes])
+            _add_new(record.notes, [origin, *step.notes, *edit_notes(step)])
 
     def copy_from(self, source: Folder, table: str) -> None:
         """Note that this step writes rows of another folder's table, which keep what they need."""
@@ -167,16 +163,9 @@ class Step:
             "tables": {name: sum(s.rows for s in shards) for name, shards in tables.items()},
             "rejects": dict(sorted(self.reasons.items(), key=lambda item: (-item[1], item[0]))),
         }
-        before = self.manifest.model_dump_json()
         self.manifest.steps[self.name] = self.record
-        self.manifest.mark_stale()
-        if (self.folder / REPORT).exists() and self.manifest.model_dump_json() != before:
-            with replacing(self.folder / REPORT) as draft:
-                draft.write_text(_OUT_OF_DATE, encoding="utf-8")
-        commit(self.folder, self.manifest)
-        for name, step in self.manifest.steps.items():
-            if step.stale:
-                log.warning("The input of `%s` has changed; run it again to update it.", name)
+        commit_edited(self.folder, self.manifest, self.name)
+        this_run |= {"edits": self.record.edits} if self.record.edits else {}
         return Result(self.folder, {**self.record.counts, **this_run})
 
 
@@ -216,6 +205,8 @@ def open_step(
         else:
             stack.enter_context(locked(folder))
             stack.callback(settle, folder)
+            if is_dataset(folder) and has_new_edits(folder, manifest := Manifest.load(folder)):
+                commit_edited(folder, manifest)
             scratch = folder / STAGING
             scratch.mkdir(exist_ok=True)
         step = Step(name, folder, scratch, settings)

@@ -83,6 +83,10 @@ score = Command(
     group="Methods",
     reads=lambda _: "annotations",
     writes=("scores",),
+    reasons={
+        "too_few_answers": "under two judges gave a score",
+        "no_weight": "only judges without weight gave a score",
+    },
     check="score:check",
     summary="summary:score",
     panels="summary:score_panels",
@@ -94,6 +98,7 @@ select = Command(
     group="Methods",
     reads=lambda _: "scores",
     writes=("selected", "mix"),
+    reasons={"low_score": "it scores under --min-score"},
     summary="summary:select",
     panels="summary:select_panels",
 )

@@ -48,8 +48,18 @@ def select(summary: Summary) -> Lines:
         yield " ".join(f"{count:9,}" for count in counts.values()) + f"  {name}"
 
 
-def select_panels(_: ScratchDatabase, step: StepRecord) -> Panels:
+def select_panels(db: ScratchDatabase, step: StepRecord) -> Panels:
     counts, shares = step.counts["strategies"], {}
+    funnel = {"annotated": sum(count["before"] for count in counts.values())}
+    if funnel["annotated"]:
+        funnel["in the train split"] = db.count("FROM annotations WHERE split = 'train'")
+    funnel["scored, and within --top and --min-score"] = sum(x["top"] for x in counts.values())
+    funnel["selected, by the quotas"] = step.counts["selected"]
+    yield Panel(
+        "Funnel",
+        Bars({"": funnel}),
+        "Unless it is a reject, any other row is in mix, without its reasoning.",
+    )
     for when in ("before", "after"):
         total = sum(count[when] for count in counts.values()) or 1
         shares[when] = {name: count[when] / total for name, count in counts.items()}

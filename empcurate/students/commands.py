@@ -201,6 +201,7 @@ evaluate = Command(
     group="Students",
     reads=lambda settings: settings.table,
     writes=("answers",),
+    reasons={"unparsable": "the rival's answer has no response"},
     check="evaluate:check",
     summary="summary:evaluate",
     panels="summary:panels",

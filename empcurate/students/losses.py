@@ -16,7 +16,8 @@ from empcurate.review.learner import Features, Learner
 from empcurate.review.rounds import labelled
 from empcurate.store.chunks import Chunks
 from empcurate.store.folder import Folder
-from empcurate.store.step import LABELS, Step
+from empcurate.store.people import LABELS
+from empcurate.store.step import Step
 from empcurate.students.commands import RespondSettings
 
 NAMES = "emotion_loss", "context_loss", "empathy_loss"

@@ -25,15 +25,19 @@ def screen_calls(runner: Runner, rows: Iterable[Any]) -> None:
         screen(rows, " and ".join(hosts), kept, options, options.dry_run)
 
 
+def contacts_in(row: Any, kept: Kept) -> set[str]:
+    """The kinds of contact details in a row, or in a text."""
+    spans = ((text, span) for text in texts_in(row) for span in find(text, contacts_only=True))
+    return {span.kind.lower() for text, span in spans if not kept.has(text[span[0] : span[1]])}
+
+
 def screen(
     rows: Iterable[Any], where: str, kept: Iterable[str], options: SendingOptions, dry_run: bool
 ) -> Counter[str]:
     """Warn, ask or refuse. It returns how many rows have each kind of detail."""
     own, found, count = Kept(keys=kept), Counter[str](), 0
     for row in rows:
-        spans = ((text, span) for text in texts_in(row) for span in find(text, contacts_only=True))
-        kinds = {span.kind.lower() for text, span in spans if not own.has(text[span[0] : span[1]])}
-        found.update(kinds)
+        found.update(kinds := contacts_in(row, own))
         if (count := count + bool(kinds)) == _ENOUGH:
             break
     if not count:

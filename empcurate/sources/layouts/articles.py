@@ -1,5 +1,6 @@
 """Articles, from wikiHow's tables, any table of titles and texts, or a document each."""
 
+import logging
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
@@ -20,6 +21,8 @@ from empcurate.sources.records import Article, Broken, Source
 from empcurate.sources.scratch import grouped
 from empcurate.sources.settings import ArticleOptions, DialogueOptions
 from empcurate.store.folder import Folder, is_dataset
+
+log = logging.getLogger(__name__)
 
 _TITLES = ("title", "article_title", "heading", "question_title", "page_title", "document_title")
 _TEXTS = ("text", "article", "body", "content", "result", "steps", "answer_text")
@@ -55,7 +58,7 @@ def _from_dataset(folder: Folder) -> Source[Article]:
     """The table `articles`, which `supplement` writes."""
     folder.check_fresh("articles")
     if not folder.schema("articles"):
-        raise InputError(f"{folder.path} has no articles; leave it out of --knowledge.")
+        log.warning("%s has no articles.", folder.path)  # as when `supplement` found no gap
     files = tuple(File(folder.path / shard.path, shard.path) for shard in folder.shards("articles"))
 
     def read() -> Iterator[Article]:

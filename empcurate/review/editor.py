@@ -1,0 +1,149 @@
+"""A person's corrections, drops and restorations: checked, and then recorded."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from empcurate.errors import InputError
+from empcurate.review.restoring import restored
+from empcurate.store.editing import original_path, rows_with
+from empcurate.store.edits import Edit, Edited, Kind, basis_of, edited, live_edits
+from empcurate.store.manifest import Manifest, Shard
+from empcurate.store.shards import REJECTS
+from empcurate.tables import Row, declared
+
+
+@dataclass(frozen=True)
+class Found:
+    """A row as its step wrote it, and as it is after its edits."""
+
+    step: str
+    table: str
+    split: str
+    written: Row
+    now: Edited
+
+    def edit(self, kind: Kind, changes: Row) -> Edit:
+        where = self.step, self.table, self.written["id"]
+        return Edit(*where, kind, self.split, changes, basis_of(self.table, self.written))
+
+
+class Editor:
+    """A folder's rows at one moment. It takes no lock, and changes nothing itself."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.manifest = root, Manifest.load(root)
+        self.edits: dict[str, dict[str, list[Edit]]] = defaultdict(dict)  # by table and row
+        for edit in live_edits(root):
+            self.edits[edit.table].setdefault(edit.row_id, []).append(edit)
+
+    def shards(self, table: str) -> Iterator[tuple[str, Shard, Path]]:
+        """As they were written, each with its step's name and its file."""
+        for name, step in self.manifest.steps.items():
+            for shard in {**step.tables, **step.originals}.get(table, []):
+                yield name, shard, original_path(self.root, shard)
+
+    def schema(self, table: str) -> pa.Schema:
+        for *_, path in self.shards(table):
+            return pq.read_schema(path)
+        return REJECTS if table == "rejects" else declared(table).schema
+
+    def editable(self, table: str) -> dict[str, pa.DataType]:
+        """The columns that are no ids, and are not built from others."""
+        known = declared(table)
+        fields = [*(x for x in known.schema if x.name in known.added), *self.schema(table)]
+        return {
+            each.name: each.type
+            for each in (fields if table != "rejects" else ())
+            if each.name not in ("id", *known.built) and not each.name.endswith("_id")
+        }
+
+    def find(self, table: str, ids: Collection[str]) -> dict[str, Found]:
+        """Restored rows too."""
+        found = {
+            row["id"]: self.with_edits(step, table, shard.split, row)
+            for step, shard, path in self.shards(table)
+            for row in rows_with(path, ids)
+        }
+        own = (self.edits[table].get(key, []) for key in ids if key not in found)
+        back = [edits for edits in own if any(edit.kind == "restore" for edit in edits)]
+        rejects = self.find("rejects", [edits[0].row_id for edits in back]) if back else {}
+        for edits in back:
+            reject = rejects.get(edits[0].row_id)
+            now = edited(None, reject.written if reject else None, edits)
+            if now.applied and (first := now.applied[0]):
+                found[first.row_id] = Found(first.step, table, first.split, first.changes, now)
+        return found
+
+    def with_edits(self, step: str, table: str, split: str, row: Row) -> Found:
+        edits = self.edits[table].get(row["id"], [])
+        return Found(step, table, split, row, edited(row, None, edits))
+
+    def corrections(self, table: str, changes: Mapping[str, Row]) -> list[list[Edit]]:
+        """For each row its edit, and one for each twin that has the same text to correct."""
+        found = self.find(table, changes)
+        twins = [self.find(twin, changes) for twin in declared(table).twins]
+        actions = []
+        for key, own in changes.items():
+            if key not in found or not (row := found[key].now.row):
+                raise InputError(f"The table '{table}' has no row {key}; reload it.")
+            before = declared(table).complete(row)
+            if not (own := {name: x for name, x in own.items() if x != before.get(name)}):
+                continue
+            self._check(table, row, own)
+            actions.append([found[key].edit("correct", own)])
+            for twin in (rows[key] for rows in twins if key in rows):
+                other = declared(twin.table).complete(twin.now.row or {})
+                if same := {k: x for k, x in own.items() if k in other and other[k] == before[k]}:
+                    actions[-1].append(twin.edit("correct", same))
+        return actions
+
+    def restoration(self, reject: Found) -> Edit:
+        table, split, row = restored(self, reject.step, reject.written)
+        if self.find(table, [row["id"]]):
+            raise InputError(f"The table '{table}' already has the row {row['id']}.")
+        if any(self.shards(table)):
+            try:
+                [row] = pa.Table.from_pylist([row], self.schema(table)).to_pylist()
+            except (pa.ArrowException, TypeError):
+                raise InputError(f"Row {row['id']} no longer fits the table '{table}'.") from None
+        return Edit(reject.step, table, row["id"], "restore", split, row, reject.written)
+
+    def actions_on(self, table: str, key: str) -> list[int]:
+        """What can be undone of a row, oldest first. Of a reject, all that followed its return."""
+        tables = self.edits.values() if table == "rejects" else [self.edits[table]]
+        own = [rows[key] for rows in tables if key in rows]
+        own = [edits for edits in own if table != "rejects" or edits[0].kind == "restore"]
+        return [edit.action for edits in own for edit in edits]
+
+    def _check(self, table: str, row: Row, changes: Row) -> None:
+        editable, known, key = self.editable(table), declared(table), row["id"]
+        for name, value in changes.items():
+            if name not in editable:
+                raise InputError(
+                    f"The column '{name}' cannot be edited; use one of {', '.join(editable)}."
+                )
+            allowed = known.choices.get(name)
+            if allowed and value not in allowed:
+                raise InputError(f"Row {key}: '{name}' is {' or '.join(allowed)}; correct it.")
+            if name in (known.reply, known.turns) and not (value and str(value).strip()):
+                raise InputError(f"Row {key}: '{name}' cannot be empty; drop the row instead.")
+            try:
+                fits = pa.array([value], editable[name]).to_pylist()
+                is_right = isinstance(value, float | dict) or fits == [value]
+                known.changed(row, {name: value})
+            except (
+                pa.ArrowException,
+                TypeError,
+                ValueError,
+                LookupError,
+                AttributeError,
+                OverflowError,
+            ):
+                is_right = False
+            if not is_right:
+                raise InputError(f"Row {key}: '{name}' takes {editable[name]}; correct it.")

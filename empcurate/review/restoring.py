@@ -1,0 +1,84 @@
+"""The row that a reject would have been. Only a check's verdict can be overruled."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow.compute as pc
+import pyarrow.dataset
+
+from empcurate.errors import InputError
+from empcurate.store.folder import is_dataset
+from empcurate.store.ids import split_of
+from empcurate.store.manifest import Manifest
+from empcurate.tables import Row, declared
+
+if TYPE_CHECKING:
+    from empcurate.review.editor import Editor
+
+
+def details_of(reject: Row) -> Row:
+    """A reject's detail, if that is a JSON object."""
+    with suppress(ValueError, TypeError):
+        if isinstance(details := json.loads(reject["detail"]), dict):
+            return details
+    return {}
+
+
+def table_for(manifest: Manifest, step: str, reject: Row) -> str | None:
+    """The table that a reject can go back to, if its row was finished when it was dropped."""
+    stage, details = reject["stage"], details_of(reject)
+    if stage == "filter" and details:
+        return next(name for name in manifest.steps[step].tables if name != "rejects")
+    if "text" not in details or reject["reason"] == "duplicate":
+        return None
+    if stage.startswith("level_"):
+        return "statements"
+    return {
+        "verify": "verified",
+        "clean_statements": "statements",
+        "clean_verified": "verified",
+    }.get(stage)
+
+
+def restored(editor: "Editor", step: str, reject: Row) -> tuple[str, str, Row]:
+    """Its table, its split and the row."""
+    key, stage, row = reject["id"], reject["stage"], details_of(reject)
+    if not (table := table_for(editor.manifest, step, reject)):
+        raise InputError(
+            f"The reject {key} was never a finished row, so it cannot be brought back; change the "
+            "step's settings, and run it again."
+        )
+    settings = editor.manifest.steps[step].settings
+    if stage.startswith("level_"):
+        row["level"] = int(stage.removeprefix("level_"))
+    elif stage == "verify":
+        pool = editor.find("statements", [key]).get(key)
+        row = {**((pool and pool.now.row) or {}), **row, "label_source": "person"}
+    elif stage != "filter":
+        row = {"text": row["text"]}  # which is masked, as the source's other columns are not
+    row = {**row, "id": key}
+    source = settings.get("dataset") or settings.get("statements") or ""
+    folders = [editor.root, *([Path(source)] if source and is_dataset(source) else [])]
+    if split := next(filter(None, (_split_in(folder, table, row) for folder in folders)), None):
+        return table, split, row
+    if stage == "level_0" and settings["holdout"]:
+        return table, split_of(key, settings["holdout"], settings["seed"]), row
+    if any(shard.split == "test" for shard in editor.manifest.shards(table)):
+        raise InputError(f"The split of {key} is not known, so it might leak; it stays a reject.")
+    return table, "train", row
+
+
+def _split_in(folder: Path, table: str, row: Row) -> str | None:
+    """That of the same row, or of one that it must stay with."""
+    manifest, family = Manifest.load(folder), declared(table).family
+    for name in {table, "statements" if table == "verified" else table}:
+        for shard in manifest.shards(name):
+            rows = pyarrow.dataset.dataset(folder / shard.path)
+            related = pc.field("id") == row["id"]
+            if family in rows.schema.names and row.get(family or ""):
+                related |= pc.field(family) == row[family or ""]
+            if rows.count_rows(related):
+                return shard.split
+    return None

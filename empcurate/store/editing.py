@@ -1,0 +1,200 @@
+"""Writing people's edits into the shards, so that whatever reads a table gets them.
+
+A shard that an edit changes is first kept in `.originals/`. The table is always made anew from what
+its step wrote, so an undo, or a rerun with the same rows, gives the same bytes again.
+"""
+
+import logging
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.parquet as pq
+
+from empcurate.errors import InputError
+from empcurate.store.commit import STAGING, commit
+from empcurate.store.edits import Edit, edited, live_edits, revision
+from empcurate.store.files import replacing
+from empcurate.store.manifest import Manifest, Shard, StepRecord
+from empcurate.store.people import LABELS
+from empcurate.store.shards import REJECTS, TableWriter, open_shard, sha256_of
+from empcurate.tables import Row, declared
+
+log = logging.getLogger(__name__)
+
+ORIGINALS = ".originals"
+DROPPED = "dropped_by_person"
+_OUTCOMES = {"correct": "corrected", "drop": "dropped", "restore": "restored"}
+
+
+def has_new_edits(root: Path, manifest: Manifest) -> bool:
+    return revision(root) not in (None, manifest.edits_revision)
+
+
+def original_path(root: Path, shard: Shard) -> Path:
+    """Where a shard is as its step wrote it."""
+    kept = root / ORIGINALS / f"{shard.sha256}.parquet"
+    return kept if kept.is_file() else root / shard.path
+
+
+def rows_with(path: Path, ids: Collection[str]) -> Iterator[Row]:
+    wanted = pa.array(ids, pa.string())
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups if ids else 0):
+            found = pa.compute.is_in(file.read_row_group(group, ["id"])["id"], wanted)
+            if pa.compute.any(found).as_py():
+                yield from file.read_row_group(group).filter(found).to_pylist()
+
+
+def commit_edited(root: Path, manifest: Manifest, fresh: str | None = None) -> None:
+    """Commit, with the edits. `fresh` is the step whose shards are staged. It needs the lock."""
+    (root / STAGING).mkdir(exist_ok=True)
+    number = revision(root)  # before the edits, so that one that comes meanwhile stays new
+    is_new = number not in (None, manifest.edits_revision)
+    if number is None and manifest.edits_revision:
+        log.warning(
+            "%s is missing or damaged, so new rows get no edits; restore it.", root / LABELS
+        )
+    by_step: dict[str, list[Edit]] = defaultdict(list)
+    for edit in live_edits(root) if is_new or fresh else ():
+        by_step[edit.step].append(edit)
+    for name, step in manifest.steps.items():
+        if (is_new or name == fresh) and (by_step[name] or step.originals or step.edits):
+            _Rewrite(root, name, step, name == fresh).apply(by_step[name])
+    manifest.edits_revision = number or manifest.edits_revision
+    manifest.mark_stale()
+    commit(root, manifest)
+    records = manifest.steps.values()
+    kept = {shard.sha256 for x in records for own in x.originals.values() for shard in own}
+    for path in (root / ORIGINALS).glob("*.parquet"):
+        if path.stem not in kept:
+            path.unlink()
+    for name, step in manifest.steps.items():
+        if step.stale:
+            log.warning("The input of `%s` has changed; run it again to update it.", name)
+
+
+class _Rewrite:
+    """One step's tables, from its own shards and the edits."""
+
+    def __init__(self, root: Path, name: str, step: StepRecord, is_staged: bool) -> None:
+        self._root, self._name, self._step, self._is_staged = root, name, step, is_staged
+        self._written = {**step.tables, **step.originals}
+
+    def apply(self, edits: Sequence[Edit]) -> None:
+        by_row: dict[str, dict[str, list[Edit]]] = defaultdict(lambda: defaultdict(list))
+        for edit in edits:
+            by_row[edit.table][edit.row_id].append(edit)
+        wanted = {edit.row_id for edit in edits if edit.kind == "restore"}
+        rejects = self._find("rejects", wanted)
+        restored: dict[str, Row | None] = {}
+        dropped: list[tuple[str, Row]] = []
+        self._step.edits = {}
+        for table in sorted({*by_row, *self._step.originals} - {"rejects"}):
+            found, counts = self._find(table, by_row[table]), Counter[str]()
+            changed: dict[str, Row | None] = {}
+            added: list[tuple[str, Row]] = []
+            for key, own in sorted(by_row[table].items()):
+                result = edited(found.get(key), rejects.get(key), own)
+                kinds = {"drop"} if result.is_dropped else {edit.kind for edit in result.applied}
+                counts.update(
+                    [_OUTCOMES[kind] for kind in kinds] + ["outdated"] * bool(result.outdated)
+                )
+                if result.is_dropped:
+                    reject = key, "edit", DROPPED, f"from the table {table}"
+                    dropped.append(("train", dict(zip(REJECTS.names, reject, strict=True))))
+                if result.applied and key in found:
+                    changed[key] = None if result.is_dropped else result.row
+                elif result.applied and result.row:
+                    restored[key] = None
+                    added += [] if result.is_dropped else [(own[0].split, result.row)]
+            if table in self._written:
+                self._write(table, changed, added)
+            if counts:
+                self._step.edits[table] = dict(sorted(counts.items()))
+            if counts["outdated"]:
+                log.warning(
+                    "%d row(s) of '%s' have changed or gone since they were edited, so those edits "
+                    "are not applied; `empcurate browse` shows them.",
+                    *(counts["outdated"], table),
+                )
+        self._write("rejects", restored, dropped)
+
+    def _path(self, shard: Shard) -> Path:
+        kept = self._root / ORIGINALS / f"{shard.sha256}.parquet"
+        own = self._root / STAGING / shard.path if self._is_staged else self._root / shard.path
+        return kept if kept.is_file() else own
+
+    def _find(self, table: str, ids: Collection[str]) -> dict[str, Row]:
+        shards = self._written.get(table, []) if ids else []
+        return {row["id"]: row for x in shards for row in rows_with(self._checked(x), ids)}
+
+    def _checked(self, shard: Shard) -> Path:
+        if not (path := self._path(shard)).is_file() or sha256_of(path) != shard.sha256:
+            raise InputError(
+                f"{self._root / shard.path} is no longer there as it was written, so it cannot be "
+                f"edited; run `empcurate {self._step.command}` again as before, which rebuilds it."
+            )
+        return path
+
+    def _write(
+        self, table: str, changed: Mapping[str, Row | None], added: list[tuple[str, Row]]
+    ) -> None:
+        """A row that is changed to None is left out."""
+        written, shards = self._written.get(table, []), []
+        current = self._step.tables.get(table, [])
+        for shard in written:
+            staged = self._root / STAGING / shard.path
+            if changed and any(rows_with(self._path(shard), changed)):
+                shards.append(_patched(shard, self._keep(shard), staged, changed))
+                continue
+            if shard not in current:  # its edits are undone
+                staged.parent.mkdir(exist_ok=True)
+                shutil.copyfile(self._checked(shard), staged)
+            shards.append(shard)
+        if added:
+            tag = f"-{self._name}-edits"
+            writer = TableWriter(self._root / STAGING, table, self._schema(table, added), tag)
+            for split, row in added:
+                writer.add(row, split)
+            shards += writer.close()
+        shards = sorted((x for x in shards if x.rows), key=lambda shard: shard.split != "train")
+        self._step.tables[table] = shards
+        self._step.originals.pop(table, None)
+        if shards != written:
+            self._step.originals[table] = written
+
+    def _schema(self, table: str, rows: list[tuple[str, Row]]) -> pa.Schema:
+        if table == "rejects":
+            return REJECTS
+        if written := self._written.get(table):
+            return pq.read_schema(self._path(written[0]))
+        own, known = pa.Table.from_pylist([row for _, row in rows]).schema, declared(table).schema
+        return pa.schema([known.field(x.name) if x.name in known.names else x for x in own])
+
+    def _keep(self, shard: Shard) -> Path:
+        kept = self._root / ORIGINALS / f"{shard.sha256}.parquet"
+        if not kept.is_file():
+            with replacing(kept) as draft:
+                shutil.copyfile(self._path(shard), draft)
+        return kept
+
+
+def _patched(shard: Shard, source: Path, target: Path, changed: Mapping[str, Row | None]) -> Shard:
+    wanted, count = pa.array(changed.keys(), pa.string()), 0
+    with pq.ParquetFile(source) as file, open_shard(target, file.schema_arrow) as writer:
+        for group in map(file.read_row_group, range(file.num_row_groups)):
+            parts, start = [], 0
+            hits = pa.compute.indices_nonzero(pa.compute.is_in(group["id"], wanted))
+            for index in hits.to_pylist():
+                new = changed[group["id"][index].as_py()]
+                parts += [group[start:index], pa.Table.from_pylist([new] * bool(new), group.schema)]
+                start = index + 1
+            rows = pa.concat_tables([*parts, group[start:]]).combine_chunks()
+            if rows.num_rows:
+                writer.write_table(rows)
+                count += rows.num_rows
+    return shard.model_copy(update={"rows": count, "sha256": sha256_of(target)})

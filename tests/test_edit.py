@@ -1,0 +1,228 @@
+"""People's edits, through `edit` and the routes of `browse`."""
+
+import csv
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import datasets
+import pytest
+from builders import cli, manifest, rows, shards
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from labelling import Browsing, call
+from standin import sensible, stage_of
+
+import empcurate
+
+MATCHED = {"pairing": "matched", "holdout": 0.3}
+
+
+def exported(folder, table):
+    out = folder.parent / f"{table}.csv"
+    empcurate.export(folder, table=table, format="csv", out=out)
+    with out.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def edit(folder, table, records, separator=",", **settings):
+    path = folder.parent / "edited.csv"
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        names = dict.fromkeys(name for record in records for name in record)
+        writer = csv.DictWriter(file, names, delimiter=separator)
+        writer.writeheader()
+        writer.writerows(records)
+    return empcurate.edit(folder, table=table, from_=path, **settings).summary
+
+
+def by_id(folder, table):
+    return {row["id"]: row for row in rows(folder, table)}
+
+
+@pytest.fixture
+def folder(care):
+    return care(**MATCHED).folder
+
+
+def test_an_export_that_nobody_changed_changes_nothing(folder):
+    before = shards(folder), manifest(folder)
+    for table in ("sft", "dpo", "profiles"):
+        said = edit(folder, table, exported(folder, table), ";")
+        assert (said["corrected"], said["skipped"], said["not_in_file"]) == (0, {}, 0)
+    assert (shards(folder), manifest(folder)) == before
+
+
+def test_a_correction_reaches_every_text_and_an_undo_gives_the_same_bytes(folder, tmp_path):
+    before, [first, second, *_] = shards(folder), exported(folder, "sft")
+    said = edit(folder, "sft", [{**first, "response": "'=Better."}, {**second, "Action": "Drop"}])
+    assert (said["corrected"], said["dropped"]) == (1, 1)
+    sft, dpo = by_id(folder, "sft"), by_id(folder, "dpo")
+    assert sft[first["id"]]["completion"][0]["content"].endswith("Response: =Better.")
+    assert dpo[first["id"]]["chosen"] == sft[first["id"]]["completion"]
+    assert second["id"] not in sft
+    assert by_id(folder, "rejects")[second["id"]]["reason"] == "dropped_by_person"
+    assert (
+        "`sft` that people have edited: 1 corrected, 1 dropped"
+        in (folder / "README.md").read_text()
+    )
+
+    empcurate.export(folder, table="dpo", format="trl", out=tmp_path / "dpo.jsonl")
+    assert "=Better." in (tmp_path / "dpo.jsonl").read_text()
+    assert "=Better." in datasets.load_dataset(str(folder), "sft")["train"]["response"]
+    copy = empcurate.filter(folder, table="sft", where="true", out=tmp_path / "copy").folder
+    assert by_id(copy, "sft") == sft and "1 corrected" in (copy / "README.md").read_text()
+    sent = empcurate.publish(folder, "a/b", dry_run=True).summary["files"]
+    assert not any("original" in name or "labels" in name for name in sent)
+
+    assert (
+        edit(folder, "sft", [{"id": x["id"], "undo": "x"} for x in (first, second)])["undone"] == 2
+    )
+    assert shards(folder) == before and not [*folder.glob(".originals/*")]
+
+
+def test_edits_outlive_a_rerun_unless_their_row_has_changed(folder, care, caplog):
+    [first, *_] = exported(folder, "sft")
+    edit(folder, "sft", [{**first, "response": "Better."}])
+    corrected = shards(folder)
+    assert care(**MATCHED).summary["edits"]["sft"] == {"corrected": 1}
+    assert shards(folder) == corrected
+
+    care.server.script = lambda b: (
+        {**sensible(b), "response": "New."} if stage_of(b) == "winner" else None
+    )
+    other = f"other@{care.server.url}"
+    assert care(**MATCHED, teacher=other).summary["edits"]["sft"] == {"outdated": 1}
+    assert by_id(folder, "sft")[first["id"]]["response"] == "New."
+    assert "not applied" in caplog.text
+    assert any("have changed since" in x for x in empcurate.report(folder).summary["concerns"])
+    assert (
+        "has changed"
+        in edit(folder, "sft", [{**first, "response": "Stale."}])["skipped"][first["id"]]
+    )
+
+    care(**MATCHED)
+    assert shards(folder) == corrected
+
+
+def test_rows_that_were_deleted_from_the_file_go_only_when_asked(folder):
+    records, tests = exported(folder, "sft"), rows(folder, "sft", "test")
+    assert edit(folder, "sft", records[2:])["not_in_file"] == 2
+    assert edit(folder, "sft", records[2:], drop_missing=True, dry_run=True)["dropped"] == 2
+    assert len(rows(folder, "sft", "train")) == len(records)
+    edit(folder, "sft", records[2:], drop_missing=True)
+    assert [row["id"] for row in rows(folder, "sft", "train")] == [x["id"] for x in records[2:]]
+    assert rows(folder, "sft", "test") == tests
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"response": " "}, "cannot be empty"),
+        ({"decision": "MAYBE"}, "USE or IGNORE"),
+        ({"turns": "not JSON"}, "takes list"),
+        ({"dialogue_id": "other"}, "cannot be edited"),
+        ({"action": "delete!"}, "drop or undo"),
+    ],
+)
+def test_a_file_with_a_wrong_cell_changes_no_row(folder, change, message):
+    before, [first, second, *_] = shards(folder), exported(folder, "sft")
+    with pytest.raises(empcurate.InputError, match=message):
+        edit(folder, "sft", [{**first, "response": "Fine."}, {**second, **change}])
+    assert shards(folder) == before
+
+
+def test_a_filtered_row_comes_back_whole_and_to_its_own_split(folder, tmp_path):
+    kept = empcurate.filter(folder, table="sft", where="false", out=tmp_path / "kept").folder
+    [train, *_], [test, *_] = (rows(folder, "sft", split) for split in ("train", "test"))
+    said = edit(kept, "rejects", [{"id": row["id"], "action": "restore"} for row in (test, train)])
+    assert said["restored"] == 2
+    assert (rows(kept, "sft", "train"), rows(kept, "sft", "test")) == ([train], [test])
+    assert not {train["id"], test["id"]} & by_id(kept, "rejects").keys()
+    edit(kept, "sft", [{"id": train["id"], "response": "Better."}])
+    empcurate.filter(folder, table="sft", where="false", out=kept)
+    assert by_id(kept, "sft")[train["id"]]["response"] == "Better."
+    edit(kept, "rejects", [{"id": train["id"], "action": "undo"}])
+    assert [*by_id(kept, "sft")] == [test["id"]]
+
+
+def test_a_reject_that_was_never_a_row_stays(care):
+    folder = care().folder
+    with pytest.raises(empcurate.InputError, match="never a finished row"):
+        edit(folder, "rejects", [{"id": rows(folder, "rejects")[0]["id"], "restore": "yes"}])
+
+
+def test_an_edit_voids_the_audit_until_it_is_undone(tmp_path, embedder):
+    (tmp_path / "labels.csv").write_text(
+        "text,label\n" + "".join(f"w{n % 2} w{n + 2},{n % 2}\n" for n in range(12))
+    )
+    how = {"labels": tmp_path / "labels.csv", "embedding_model": embedder, "rounds": 0}
+    folder = empcurate.verify(tmp_path / "labels.csv", out=tmp_path / "out", **how).folder
+    back = [{"id": rows(folder, "rejects")[0]["id"], "action": "restore"}]
+    edit(folder, "rejects", back)
+    assert by_id(folder, "verified")[back[0]["id"]]["label_source"] == "person"
+    assert manifest(folder)["steps"]["verify"]["counts"]["audit"]["void"]
+    assert "95% confidence" not in (folder / "README.md").read_text()
+    edit(folder, "rejects", [{**back[0], "action": "undo"}])
+    assert "95% confidence" in (folder / "README.md").read_text()
+
+
+def test_a_folder_of_the_first_release_takes_edits(tmp_path):
+    stored = Path(__file__).parent / "stored" / "v1"
+    folder = Path(shutil.copytree(next(stored.rglob("sft")).parent, tmp_path / "old"))
+    key = rows(folder, "dpo")[0]["id"]
+    edit(folder, "sft", [{"id": key, "response": "Better."}])
+    assert by_id(folder, "dpo")[key]["chosen"][0]["content"].endswith("Better.")
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(st.sampled_from("a=+@'\",;\n é😢"), min_size=1).map(str.strip).filter(bool))
+def test_any_text_survives_the_way_through_a_sheet(tmp_path, text):
+    out = tmp_path / "rows"
+    shutil.rmtree(out, ignore_errors=True)
+    folder = empcurate.filter([{"id": "a", "text": text}], where="true", out=out).folder
+    assert edit(folder, "rows", exported(folder, "rows"))["corrected"] == 0
+
+
+def test_browse_searches_filters_sorts_and_edits(folder):
+    with Browsing(folder) as page:
+        root = page.link.rsplit("/", 2)[0]
+        assert page.link.startswith("http://127.0.0.1:")
+        assert {call(url)[0] for url in (root, f"{root}/x/", f"{root}/x/api/tables")} == {403}
+        assert call(f"{page.link}api/rows", {"table": "sft"}, Origin="http://127.0.0.1:1")[0] == 403
+        assert not (folder / "labels.sqlite").exists()
+
+        everything = page.rows(table="sft")
+        assert (everything["total"], len(everything["rows"])) == (24, 20)
+        assert len(page.rows(table="sft", offset=20)["rows"]) == 4
+        assert page.rows(table="sft", search="PERSON11,")["total"] == 2
+        assert page.rows(table="sft", search="%' OR 1=1 --")["total"] == 0
+        used = page.rows(
+            table="sft", split="test", filters=[{"column": "decision", "value": "use"}]
+        )
+        assert used["total"] * 2 == len(rows(folder, "sft", "test"))
+        at_least = [{"column": "gate_score", "test": "at least", "value": "0,5"}]
+        assert page.rows(table="profiles", filters=at_least)["total"] == 12
+        ordered = page.rows(table="sft", sort="response", descending=True)["rows"]
+        assert [x["id"] for x in ordered] == [
+            x["id"] for x in sorted(rows(folder, "sft"), key=lambda x: x["response"])[:-21:-1]
+        ]
+        for wrong in ({"table": "../sft"}, {"table": "sft", "sort": 'id"; DROP'}):
+            assert call(f"{page.link}api/rows", wrong)[0] == 409
+
+        row = everything["rows"][3]
+        [link] = [link for link in row["links"] if link["table"] == "profiles"]
+        assert page.rows(table="profiles", filters=[link])["total"] == 1
+        change = {"table": "sft", "id": row["id"], "changes": {"response": "Quite new."}}
+        assert call(f"{page.link}api/edit", {**change, "action": "correct"})[0] == 200
+        assert page.rows(table="sft")["rows"][3]["state"] == ["corrected"]
+        assert [x["id"] for x in page.rows(table="dpo", search="quite new")["rows"]] == [row["id"]]
+        assert "Quite new." in cli("inspect", folder, "--table", "sft", "--rows", 4).stdout
+        assert page.rows(table="sft", edited=True)["rows"][0]["was"] == {
+            "response": row["fields"]["response"]
+        }
+        call(f"{page.link}api/edit", {**change, "action": "drop"})
+        page.process.send_signal(signal.SIGINT)
+        said = json.loads(page.process.communicate(timeout=60)[0])
+    assert said["edits"] == {"sft": {"dropped": 1}, "dpo": {"corrected": 1}}
+    assert row["id"] not in by_id(folder, "sft")

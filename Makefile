@@ -47,6 +47,7 @@ bench: install
 	$(BIN)/python benchmarks/cleaning.py 2e4 2e5
 	$(BIN)/python benchmarks/kills.py
 	$(BIN)/python benchmarks/selection.py
+	$(BIN)/python benchmarks/browsing.py
 ifdef DATA
 	$(BIN)/python benchmarks/filters.py $(DATA)/paraphrase/*.csv $(DATA)/toxicity/*.jsonl $(DATA)/esconv/*valid.json
 	$(BIN)/python benchmarks/learning.py $(DATA)/empathy/*.csv
@@ -54,6 +55,7 @@ ifdef DATA
 	$(BIN)/python benchmarks/safety.py redaction $(DATA)/personal/*.conll $(DATA)/esconv/hub_valid.json
 	$(BIN)/python benchmarks/safety.py risk $(DATA)/safety/crisis_600.jsonl
 	$(BIN)/python benchmarks/safety.py rubrics $(DATA)/safety/diasafety_val.jsonl $(DATA)/empathy/*.csv
+	$(BIN)/python benchmarks/strategies.py $(DATA)/esconv/hub_valid.json
 	$(MAKE) evidence
 endif
 

@@ -163,6 +163,13 @@ def test_coverage_gives_the_share_and_the_biggest_gaps_first(care, dense, embedd
     assert run["retrieved_used"] / run["retrieved"] == summary["covered"]
 
 
+def test_a_supplement_with_no_gap_to_fill_can_stand_beside_other_articles(care, embedder, caplog):
+    how = {"teacher": care.server.model, "embedding_model": embedder}
+    extra = empcurate.supplement(care(pairing="matched"), out=care.folder / "extra", **how)
+    again = care(pairing="matched", knowledge=[care.knowledge, extra.folder]).summary
+    assert (again["pairs"], "has no articles" in caplog.text) == (24, True)
+
+
 def test_supplement_fills_the_gaps_from_training_queries_alone(care, dense, embedder, caplog):
     talks = [seeker(n, who) for n in (0, 20, 21) for who in range(6)]
     talks = [{**talk, "id": f"d{number}"} for number, talk in enumerate(talks)]

@@ -97,6 +97,7 @@ def test_skips_and_ties_show_a_way_on_and_everyone_learns_of_the_end(browser, tm
             page.keyboard.press("c")
             page.keyboard.type(f"because {key}\n{key}")
             expect(page.get_by_text("Waiting for the others")).to_be_visible()
+        expect(two.locator("#pause")).to_contain_text("tied")
         late = two.context
         two.close()
         tie = cards.filter(has_text="because y")
@@ -116,7 +117,7 @@ def test_skips_and_ties_show_a_way_on_and_everyone_learns_of_the_end(browser, tm
             expect(page.get_by_text("All done")).to_be_visible()
 
 
-def test_the_owner_sees_the_seekers_last_turn_of_a_pair(browser, care, tmp_path):
+def test_the_owner_sees_the_seekers_last_turn_of_a_pair(care, browser, tmp_path):
     turns = [f"I am stuck with topic1, turn {n}. " * 3 for n in range(16)]
     folder = care([chat(*turns), dialogue(2)], pairing="matched").folder
     with Session(tmp_path, None, folder, "--task", "pairs") as session:
@@ -134,7 +135,7 @@ def test_the_owner_sees_the_seekers_last_turn_of_a_pair(browser, care, tmp_path)
 
 
 @pytest.mark.parametrize("screen", [{}, PHONE], ids=["desktop", "phone"])
-def test_browse_finds_corrects_drops_and_brings_back(browser, care, tmp_path, screen):
+def test_browse_finds_corrects_drops_and_brings_back(care, browser, tmp_path, screen):
     markup = '<img src=x onerror="document.title=1">'
     made = care([*map(dialogue, range(14)), chat(f"{markup} topic3", "Hm.")], pairing="matched")
     folder = empcurate.filter(
@@ -180,7 +181,7 @@ def test_browse_finds_corrects_drops_and_brings_back(browser, care, tmp_path, sc
     assert [row["response"] for row in rows(folder, "dpo")].count("Better.") == 1
 
 
-def test_the_report_begins_with_concerns_and_is_legible_on_a_phone(browser, care):
+def test_the_report_begins_with_concerns_and_is_legible_on_a_phone(care, browser):
     idle = [chat(f"Hello number {n}, nice weather.", "Hi.") for n in range(40)]
     folder = care([*map(dialogue, range(8)), *idle], pairing="matched").folder
     empcurate.report(folder)

@@ -203,6 +203,31 @@ def test_local_models_annotate_and_judge(stride, tmp_path):
     )
 
 
+def test_guided_labelling_closes_a_strategy_whose_sign_the_reply_lacks(tmp_path):
+    model = tiny.chat_model(tmp_path / "model")
+    (tmp_path / "own.toml").write_text(
+        '[Asks]\nlevel = 1\ndefinition = "a"\ncue = "question"\nsign = "[?]"\n'
+        '[Tells]\nlevel = 1\ndefinition = "b"\ncue = "personal"\nsign = "my "'
+    )
+    talks = [
+        {"seeker": f"Hello {n}", "supporter": x} for n, x in enumerate(["Why?", "My dog."] * 3)
+    ]
+    how = {"teacher": f"local:{model}", "strategies": tmp_path / "own.toml", "labelling": "guided"}
+    folder = empcurate.annotate(talks, out=tmp_path / "out", **how).folder
+    assert [row["strategies"] for row in rows(folder, "annotations")] == [["Asks"], ["Tells"]] * 3
+
+
+def test_judges_who_disagree_are_called_noise_by_score_and_select(stride, server, caplog):
+    stride.annotate(8)
+    server.script = lambda body: {
+        "score": 5 if body["model"] == "a" else 1 + len(server.requests) % 9
+    }
+    empcurate.score(stride.out, judge=[f"{name}@{server.url}" for name in "ab"])
+    empcurate.select(stride.out, size=2)
+    assert caplog.text.count("close to noise") == 2
+    assert any("close to noise" in x for x in empcurate.report(stride.out).summary["concerns"])
+
+
 def test_a_low_score_is_warned_of_and_min_score_leaves_it_out_of_both_tables(stride, caplog):
     stride.annotate(20)
     stride.score("a", "b")

@@ -22,6 +22,7 @@ class Strategy(BaseModel):
     stages: tuple[Stage, ...] = STAGES
     esconv: str | None = None
     cue: str | None = None
+    sign: re.Pattern[str] | None = None
     example: str | None = None
     leads: tuple[str, ...] = ()
 

@@ -1,6 +1,7 @@
 """Prompt files: TOML that says what a model is asked, and which a user can override."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
@@ -30,6 +31,7 @@ class LocalStep(_Strict):
     when: dict[str, list[Any]] = {}  # run only if earlier fields have one of these values
     second_try: bool = False  # run only if the step before added nothing to its lead
     choices: dict[str, Any] = {}  # pick one of these words by token score, and store its value
+    signs: dict[str, re.Pattern[str]] = {}  # a choice is open only if the question has its pattern
     anchors: list[dict[str, str]] = []  # balanced inputs that reveal the model's bias
     average: bool = False  # store the rounded mean of numeric choices, not the likeliest
     sentences: int = 1
@@ -65,8 +67,11 @@ class Prompt(_Strict):
 
     def content(self) -> dict[str, Any]:
         """What stored labels identify it by. A key added since format 1 counts only if set."""
-        unset = {n: {"template"} for n, step in enumerate(self.local) if not step.template}
-        return self.model_dump(exclude={"local": unset, "own": True})
+        unset = {
+            n: {key for key in ("template", "signs") if not getattr(step, key)}
+            for n, step in enumerate(self.local)
+        }
+        return self.model_dump(mode="json", exclude={"local": unset, "own": True})
 
 
 def _placeholders(*texts: str) -> set[str]:

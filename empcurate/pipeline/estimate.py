@@ -22,7 +22,10 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
         command, settings = step.command, step.settings
         reads_dialogues = isinstance(settings, DialogueOptions) and hasattr(settings, "dialogues")
         is_pending = any(rows.pending or not source.exists() for source in step.sources)
-        if reads_dialogues and "dialogues" in command.writes:
+        can_estimate = (command.writes or command.copies) and hasattr(settings, "dry_run")
+        if not can_estimate:
+            yield {}
+        elif reads_dialogues and "dialogues" in command.writes:
             names = "dialogues", *DialogueOptions.__dataclass_fields__
             unprepared = {name: getattr(settings, name) for name in names}
             rows = _dialogues(unprepared["dialogues"], settings, step)
@@ -31,8 +34,6 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
             summary = command(replace(settings, **unprepared, dry_run=True)).summary
             rows = _forecast(step, summary)
             yield summary
-        elif not ((command.writes or command.copies) and hasattr(step.settings, "dry_run")):
-            yield {}
         elif not all((model / "config.json").exists() for model in step.students):
             rows.pending = True
             yield {"unknown": True}

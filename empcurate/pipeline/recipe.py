@@ -81,6 +81,7 @@ def _locate(recipe: str) -> Path:
     if Path(recipe).is_file() or Path(recipe).name != recipe:
         return Path(recipe)
     named = {path.stem: path for path in shipped("recipes").glob("*.toml")}
+    named |= dict.fromkeys(("care-ed", "care-esconv"), named["care-paper"])
     return named[one_of(recipe.removesuffix(".toml"), named, "There is no file or recipe")]
 
 
@@ -166,7 +167,7 @@ def _build(
     if key and key not in values and (earlier or key != "dialogues"):
         folder = values[key] = earlier[-1].folder if earlier else root
         sources += [folder] if earlier else []
-    elif key in values and ("out" not in fields or command.trains):
+    elif key in values and ("out" not in fields or (command.trains and sources)):
         folder = Path(str(values[key])).expanduser()
     model = None
     if command.trains:

@@ -13,7 +13,7 @@ from empcurate.curate.personal.screening import screen_calls
 from empcurate.curate.strategies import Strategy, listing, load_strategies, name_type
 from empcurate.errors import InputError
 from empcurate.llm.parsing import Text, at_most
-from empcurate.llm.prompts import Prompt, load_prompt
+from empcurate.llm.prompts import Prompt, load_prompts
 from empcurate.llm.request import Reply, Request, Unanswered
 from empcurate.llm.runner import Runner
 from empcurate.sources.examples import Examples
@@ -38,13 +38,18 @@ NOTE = (
 
 def check(settings: AnnotateSettings) -> None:
     load_strategies(settings.strategies)
-    load_prompt(PROMPTS / "annotation.toml", settings.prompts)
+    _prompt(settings)
+
+
+def _prompt(settings: AnnotateSettings) -> Prompt:
+    folders = [PROMPTS, PROMPTS / "guided"] if settings.labelling == "guided" else [PROMPTS]
+    return load_prompts([x / "annotation.toml" for x in folders], settings.prompts)["annotation"]
 
 
 def annotate(settings: AnnotateSettings) -> Result:
     dialogues = read_dialogues(settings.dialogues, settings)
     strategies = load_strategies(settings.strategies)
-    prompt = load_prompt(PROMPTS / "annotation.toml", settings.prompts)
+    prompt = _prompt(settings)
     examples = Examples(dialogues, settings, settings.seed, settings.holdout)
     with open_step("annotate", settings.out, settings, dry_run=settings.dry_run) as step:
         step.claim("annotations")
@@ -52,7 +57,7 @@ def annotate(settings: AnnotateSettings) -> Result:
         dialogues.credit(step, "dialogues")
         runner = Runner(step, settings)
         teacher = runner.model("annotator", settings.teacher)
-        question = _Question(prompt, strategies)
+        question = _Question(prompt, strategies, settings.labelling == "guided")
 
         async def by_cues(request: Request[Any]) -> Reply[Any]:
             if len(strategies) > len(ascii_uppercase):
@@ -117,7 +122,7 @@ def annotate(settings: AnnotateSettings) -> Result:
 class _Question:
     """The prompt and the answer's schema, for one set of strategies."""
 
-    def __init__(self, prompt: Prompt, strategies: dict[str, Strategy]) -> None:
+    def __init__(self, prompt: Prompt, strategies: dict[str, Strategy], guided: bool) -> None:
         self._schema = _schema(list(strategies))
         self._typical = {"summary": "word " * 30, "emotion": "sad", "actions": ["word " * 25]}
         self._typical["strategies"] = list(strategies)[:2]
@@ -133,6 +138,7 @@ class _Question:
             "choices": cues,
             "shots": [(example, f"Label: {cue}") for cue, example in sorted(typical.items())],
             "anchors": [{"reply": example} for example in typical.values()],
+            "signs": {c: sign for c, n in cues.items() if guided and (sign := strategies[n].sign)},
         }
         steps = [
             s.model_copy(update=choose) if s.field == "strategies" else s for s in prompt.local

@@ -1,7 +1,7 @@
 """STRIDE-ED's commands, and their settings."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, Literal
 
 from empcurate.commands import Command
 from empcurate.llm.settings import DEFAULT_TEACHER, MODEL_FORMS, CallOptions, Teacher
@@ -26,6 +26,11 @@ class AnnotateSettings(ExampleOptions, CallOptions, SampleOptions, OutputOptions
     _: KW_ONLY
     out: Out
     teacher: Teacher = DEFAULT_TEACHER
+    labelling: Annotated[
+        Literal["plain", "guided"],
+        option("guided adds rules for telling strategies apart. Recommended."),
+        Tag.CARD,
+    ] = "plain"
     strategies: Annotated[
         Location | None, option("A file of strategies, in place of the built-in 14.", "FILE")
     ] = None

@@ -20,6 +20,7 @@ from empcurate.llm.prompts import LocalStep, fill
 from empcurate.llm.request import Answer, Likelihood, Plain, Request
 
 _RECENT_STEPS = 4096
+_CLOSED = 100  # off the log score of a choice that lacks its sign
 
 
 class LocalBackend:
@@ -52,7 +53,9 @@ class LocalBackend:
             ending = [request.values.get(name) for name in ("lead", "reference")]
             draw = [request.temperature, request.sample] if request.sample else []
             return json.dumps([*model, messages_of(request), ending, *draw], ensure_ascii=False)
-        steps = [step.model_dump(exclude_defaults=True) for step in request.prompt.local]
+        steps = [
+            step.model_dump(mode="json", exclude_defaults=True) for step in request.prompt.local
+        ]
         used = {name for step in request.prompt.local for name in step.placeholders()}
         values = {name: value for name, value in request.values.items() if name in used}
         sampling = [request.temperature, request.sample, request.scored]
@@ -162,6 +165,11 @@ class LocalBackend:
         if key not in self._biases:
             self._biases[key] = asyncio.create_task(self._bias(step, values))
         scores = await self._generator.run(job) - await asyncio.shield(self._biases[key])
+        asked = fill(step.user, values).lower()
+        closed = [
+            word in step.signs and not step.signs[word].search(asked) for word in step.choices
+        ]
+        scores = scores - _CLOSED * np.array(closed, scores.dtype)
         return scores - np.logaddexp.reduce(scores)
 
     async def _bias(self, step: LocalStep, values: Mapping[str, object]) -> Any:

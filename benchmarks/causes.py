@@ -1,0 +1,133 @@
+"""Are `explain`'s cause words those that people marked, and how fast does it find them?
+
+python benchmarks/causes.py spans EMOTION_MODEL RECCON_FILE
+python benchmarks/causes.py speed EMOTION_MODEL DIALOGUES
+
+An example is an utterance whose emotion has marked causes, with the utterances before it.
+"""
+
+import json
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import machine, table
+
+import empcurate
+from empcurate.sources.sentences import words
+
+ROLES = "user", "assistant"
+TIMED = 60  # examples
+
+
+def marked(file):
+    """Each example's utterances, and the turn and text of each word that people marked."""
+    for [dialogue] in json.loads(Path(file).read_text()).values():
+        for number, turn in enumerate(dialogue, 1):
+            spans = zip(
+                turn.get("expanded emotion cause evidence", []),
+                turn.get("expanded emotion cause span", []),
+                strict=False,
+            )
+            known = [(at, span) for at, span in spans if isinstance(at, int) and at <= number]
+            if gold := {(at - 1, word) for at, span in known for word in words(span)}:
+                yield [each["utterance"] for each in dialogue[:number]], gold
+
+
+def explained(histories, **settings):
+    """In the histories' order. Whoever speaks last is the seeker."""
+    talks = [
+        {"id": str(n), "messages": [
+            {"role": ROLES[(len(texts) - 1 - at) % 2], "content": text}
+            for at, text in enumerate([*texts, f"Reply {n}."])
+        ]}
+        for n, texts in enumerate(histories)
+    ]  # fmt: skip
+    rows = empcurate.explain(talks, **settings).to_arrow("causes").to_pylist()
+    by_reply = {row["reply"]: row for row in rows}
+    return [by_reply[f"Reply {n}."] for n in range(len(histories))]
+
+
+def scores(found, golds):
+    """Means over the examples."""
+    hits = np.array([len(a & b) for a, b in zip(found, golds, strict=True)])
+    precision = np.mean(hits / [max(1, len(own)) for own in found])
+    recall = np.mean(hits / [len(own) for own in golds])
+    sizes = np.mean([len(own) for own in found])
+    return precision, recall, 2 * precision * recall / (precision + recall), sizes
+
+
+def spans(model, file):
+    histories, golds = zip(*marked(file), strict=True)
+    said = [[(at, w) for at, text in enumerate(own) for w in words(text)] for own in histories]
+    draw = random.Random(0)
+    print(f"{len(golds)} examples")
+    with tempfile.TemporaryDirectory() as out:
+        for scope, floor in (
+            ("turn", 0.7),
+            ("turn", 0.05),
+            ("conversation", 0.7),
+            ("conversation", 0.05),
+        ):
+            rows = explained(histories, emotion_model=model, scope=scope, min_cause=floor, out=out)
+            found = [{(x["turn"], *words(x["word"])) for x in row["causes"]} for row in rows]
+            yield f"--scope {scope} --min-cause {floor}", *scores(found, golds)
+            drawn = [{*draw.sample(own, len(x))} for own, x in zip(said, found, strict=True)]
+            yield "as many random words", *scores(drawn, golds)
+    last = [{each for each in own if each[0] == own[-1][0]} for own in said]
+    yield "the whole last utterance", *scores(last, golds)
+
+
+def plain_loop(model_name, rows):
+    """Captum as its tutorial has it: each utterance scored anew, and 50 steps for each emotion."""
+    import torch
+    import transformers
+    from captum.attr import LayerIntegratedGradients
+
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(model_name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_name)
+    gradients = LayerIntegratedGradients(
+        lambda ids: model(ids).logits.softmax(-1), model.get_input_embeddings()
+    )
+    started, gaps = time.perf_counter(), []
+    for row in rows:
+        texts = [turn["content"] for turn in row["turns"]]
+        with torch.no_grad():
+            model(**tokenizer(texts, padding=True, return_tensors="pt"))
+        ids = tokenizer("\n".join(texts), truncation=True, return_tensors="pt").input_ids
+        baseline = ids.clone()
+        baseline[0, 1:-1] = tokenizer.pad_token_id
+        for each in row["emotions"]:
+            target = model.config.label2id[each["emotion"]]
+            _, gap = gradients.attribute(ids, baseline, target, return_convergence_delta=True)
+            gaps.append(abs(gap.item()))
+    return len(rows) / (time.perf_counter() - started), np.mean(gaps), max(gaps)
+
+
+def speed(model, dialogues):
+    for scope, count in (
+        ("turn", 2),
+        ("turn", TIMED),
+        ("conversation", TIMED),
+    ):  # the first warms up
+        with tempfile.TemporaryDirectory() as out:
+            started = time.perf_counter()
+            result = empcurate.explain(
+                dialogues, emotion_model=model, scope=scope, limit=count, out=out
+            )
+            seconds, gap = time.perf_counter() - started, result.summary["attribution_gap"]
+            rows = result.to_arrow("causes").to_pylist()
+        if count == TIMED:
+            yield f"explain --scope {scope}", count / seconds, gap["mean"], gap["max"]
+    yield "a plain Captum loop", *plain_loop(model, rows)
+
+
+if __name__ == "__main__":
+    machine()
+    if sys.argv[1] == "spans":
+        table(["", "precision", "recall", "F1", "words"], spans(*sys.argv[2:]))
+    else:
+        table(["", "examples/s", "mean gap", "worst gap"], speed(*sys.argv[2:]))

@@ -50,7 +50,7 @@ function renderControls(table) {
 function renderRows(table, { total, rows, gone }) {
   const linkTo = ({ table, column, value }) => address({ table, filters: [{ column, test: "is", value }] });
   const name = query.table;
-  const change = (row, action, changes) => api("edit", { table: name, id: row.id, action, changes }, PATIENCE);
+  const change = ({ id, version }, edit) => api("edit", { table: name, id, version, ...edit }, PATIENCE);
   byId("rows").replaceChildren(...[...gone, ...rows].map((row) => card(row, { linkTo, change })));
   showLatest(byId("rows"));
   const end = query.offset + rows.length;

@@ -80,7 +80,7 @@ function outdated(edit, row, send) {
     element("p", { className: "problem" }, `${what} is not applied, as the row has ${row.fields ? "changed" : "gone"} since.`),
     ...fields(edit.was, "then"),
     ...fields(edit.changes, "as corrected"),
-    Boolean(row.fields) && edit.kind !== "restore" && button("Apply it anyway", () => send(edit.kind, () => edit.changes)),
+    Boolean(row.fields) && edit.kind !== "restore" && button("Apply it anyway", () => send(edit.kind, () => edit.changes, true)),
   );
 }
 
@@ -97,11 +97,11 @@ export function card(row, { linkTo, change }) {
     showLatest(node);
   }
 
-  async function send(action, changes = () => ({})) {
+  async function send(action, changes = () => ({}), anyway = false) {
     if (isBusy) return;
     isBusy = true;
     try {
-      row = (await change(row, action, changes())).row;
+      row = (await change(row, { action, changes: changes(), anyway })).row;
       problem.textContent = "";
       if (row) read();
       else node.remove();

@@ -18,6 +18,7 @@ let offline = false;
 let shown = null;
 let changes = 0; // tells whether the queue moved while a request was under way
 let syncing = false;
+let hasSynced = false;
 
 const rows = (count) => (count === 1 ? "1 row" : `${count} rows`);
 
@@ -62,7 +63,8 @@ function render() {
   const total = (status.done ?? 0) + (status.left ?? 0);
   Object.assign(byId("progress"), { max: total || 1, value: total ? status.done : Number(status.state === "done") });
   say("count", total ? `${status.done} of ${total}` : "");
-  say("saving", offline && outbox.waiting().length ? `Offline, with ${outbox.waiting().length} to send` : "");
+  const unsent = offline && outbox.waiting().length;
+  say("saving", unsent ? `Offline, with ${unsent} to send` : offline && item ? "No connection: the labelling may have ended" : "");
   remember();
 }
 
@@ -76,8 +78,8 @@ async function sync() {
   const before = changes;
   try {
     await outbox.flush((reason) => say("problem", reason));
-    const fresh = await api("next", { name, skipped });
-    offline = false;
+    const fresh = await api("next", { name, skipped, notes: Object.fromEntries(skipped.slice(-20).map((id) => [id, notes[id] ?? ""])) });
+    [offline, hasSynced] = [false, true];
     if (before === changes) {
       const isSameBatch = fresh.batch === status.batch;
       if (!isSameBatch && status.batch) [answered, skipped, notes] = [[], [], {}];
@@ -90,6 +92,7 @@ async function sync() {
   } catch (error) {
     if (error instanceof Refused) askName("Please choose another name.");
     else offline = true;
+    if (!hasSynced) queue = []; // a row from before a reload may be long since settled
   }
   syncing = false;
   render();

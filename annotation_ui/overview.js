@@ -37,7 +37,7 @@ function chart(curve) {
 function dispute(item) {
   const labelOf = (value) => task.choices.find((choice) => choice.value === value)?.label ?? value;
   const votes = item.votes.map(({ name, label, note }) => element("li", {}, `${name}: ${labelOf(label)} `, note && element("q", { dir: "auto" }, note)));
-  const skips = item.skipped_by.map((name) => element("li", {}, `${name} skipped it`));
+  const skips = item.skipped_by.map((name) => element("li", {}, `${name} skipped it `, item.skip_notes[name] && element("q", { dir: "auto" }, item.skip_notes[name])));
   const problem = element("p", { className: "problem", role: "alert" });
   async function settle(label) {
     try {

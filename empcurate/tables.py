@@ -42,7 +42,10 @@ class Table:
     def complete(self, row: Row) -> Row:
         """The row with every declared column, whichever release wrote it."""
         lacks = any(row.get(name) is None for name in self.added[:1])
-        return {**row, **self.recover(row)} if lacks else row
+        if not (lacks or any(name not in row for name in self.added)):
+            return row
+        own = {name: row[name] for name in self.added if row.get(name) is not None}
+        return {**row, **self.recover(row), **own}
 
     def build(self, row: Row) -> Row:
         return {**row, **{name: build(row) for name, build in self.built.items()}}

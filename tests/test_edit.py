@@ -226,3 +226,60 @@ def test_browse_searches_filters_sorts_and_edits(folder):
         said = json.loads(page.process.communicate(timeout=60)[0])
     assert said["edits"] == {"sft": {"dropped": 1}, "dpo": {"corrected": 1}}
     assert row["id"] not in by_id(folder, "sft")
+
+
+def plain_rows(tmp_path, texts, where="true"):
+    records = [{"id": key, "text": text} for key, text in texts.items()]
+    return empcurate.filter(records, where=where, out=tmp_path / "rows").folder
+
+
+def test_an_export_from_before_a_rerun_or_an_edit_overwrites_nothing(tmp_path):
+    first, second = exported(plain_rows(tmp_path, {"a": "old a", "b": "old b"}), "rows")
+    folder = plain_rows(tmp_path, {"a": "new a", "b": "new b"})
+    said = edit(folder, "rows", [{**first, "text": "mine"}, second])
+    assert (said["corrected"], [*said["skipped"]]) == (0, ["a"])
+    edit(folder, "rows", [{**exported(folder, "rows")[0], "text": "one"}])
+    between = exported(folder, "rows")
+    edit(folder, "rows", [{"id": "a", "text": "two"}])
+    assert edit(folder, "rows", between)["corrected"] == 0
+    assert [row["text"] for row in rows(folder, "rows")] == ["two", "new b"]
+
+
+def test_what_reading_and_spreadsheets_do_to_a_cell_is_no_correction(tmp_path):
+    texts = {"a": "Ça va\xa0?", "b": "cafe\u0301", "c": "'-ish' he said", "d": "01234", "007": "x"}
+    records = exported(folder := plain_rows(tmp_path, texts), "rows")
+    records[3]["text"], records[4]["id"] = "1234", "7"
+    assert edit(folder, "rows", records)["corrected"] == 0
+    with pytest.raises(empcurate.InputError, match="takes one for a number"):
+        edit(folder, "rows", records, drop_missing=True)
+
+
+def test_a_row_that_returns_to_an_empty_table_can_be_corrected_dropped_and_restored(tmp_path):
+    folder = plain_rows(tmp_path, {"a": "x"}, "false")
+    edit(folder, "rejects", [{"id": "a", "action": "restore"}])
+    edit(folder, "rows", [{"id": "a", "text": "y"}])
+    edit(folder, "rows", [{"id": "a", "action": "drop"}])
+    edit(folder, "rejects", [{**exported(folder, "rejects")[0], "action": "restore"}])
+    assert rows(folder, "rows") == [{"id": "a", "text": "y"}]
+
+
+def test_a_rerun_rebuilds_lost_originals(tmp_path):
+    folder = plain_rows(tmp_path, {"a": "x", "b": "y"})
+    edit(folder, "rows", [{"id": "a", "text": "one"}])
+    shutil.rmtree(folder / ".originals")
+    with pytest.raises(empcurate.InputError, match="run `empcurate filter` again"):
+        edit(folder, "rows", [{"id": "b", "action": "drop"}])
+    plain_rows(tmp_path, {"a": "x", "b": "y"})
+    assert rows(folder, "rows") == [{"id": "a", "text": "one"}]
+
+
+def test_a_page_from_before_a_rerun_edits_nothing_and_an_outdated_edit_can_be_applied(tmp_path):
+    with Browsing(folder := plain_rows(tmp_path, {"a": "old"})) as page:
+        [shown] = page.rows(table="rows")["rows"]
+        change = {"table": "rows", "id": "a", "action": "correct", "changes": {"text": "mine"}}
+        call(f"{page.link}api/edit", change)
+        plain_rows(tmp_path, {"a": "new"})
+        assert call(f"{page.link}api/edit", {**change, "version": shown["version"]})[0] == 409
+        assert page.rows(table="rows")["rows"][0]["outdated"][0]["was"] == {"text": "old"}
+        assert call(f"{page.link}api/edit", {**change, "anyway": True})[1]["row"]["outdated"] == []
+    assert empcurate.inspect(folder).summary["rows"] == [{"id": "a", "text": "mine"}]

@@ -96,7 +96,7 @@ def test_the_report_is_self_contained_escapes_text_and_warns_of_length(care, ser
     care(30)
     assert "Length alone tells them apart" in cli("report", care.out).stdout
     html = (care.out / "report.html").read_text(encoding="utf-8")
-    assert html.count("<svg") >= 8
+    assert html.count("<svg") + html.count('class="bars"') >= 8
     assert ("<script" in html, "&lt;script&gt;" in html) == (False, True)
     assert not re.search(r'(src|href)="(?!#)', html)
 

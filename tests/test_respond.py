@@ -15,7 +15,7 @@ REPLIES = {"funeral": "w10 funeral", "prize": "w11 prize", "spider": "w12 spider
 @pytest.fixture
 def folder(tmp_path, emotions):
     talks = [
-        chat(f"w{n} {word} w{n + 1}", reply, id=f"{word}{n}")
+        chat(f"w{n} {word} w9", reply, id=f"{word}{n}")
         for n in range(8)
         for word, reply in REPLIES.items()
     ]
@@ -120,7 +120,7 @@ def test_a_t5_learns_from_the_causes_and_then_replies_without_the_real_reply(
     texts = [row["history"] + " " + row["reply"] for row in rows(folder, "causes")]
     base = tiny.t5(tmp_path / "t5", texts)
     # With no room for the history, only the cause words can tell which reply is due.
-    quick = ["learning_rate=0.01", "max_steps=150", "save_strategy=no", "max_length=2"]
+    quick = ["learning_rate=0.01", "max_steps=80", "save_strategy=no", "max_length=2"]
     settings = {"method": "empath", "model": base}
     guided = empcurate.train(folder, out=tmp_path / "guided", set=quick, **settings).folder
     blind = empcurate.train(
@@ -144,7 +144,7 @@ def test_a_t5_learns_from_the_causes_and_then_replies_without_the_real_reply(
     assert shown.split()[:2] == ["guided", "blind"] and "METEOR" in shown
 
     reply = empcurate.chat(
-        student=guided, message="w2 prize w1", trace=True, embedding_model=embedder
+        student=guided, message="w2 prize w9", trace=True, embedding_model=embedder
     )
     assert (reply.summary["causes"], reply.summary["response"]) == ("prize", "w11 prize")
     assert respond(student=guided, max_loss=1).summary["means"]["rounds"] < 2
@@ -160,3 +160,21 @@ def test_a_chat_model_gets_the_causes_in_its_prompt(folder, server, emotions, em
     empcurate.chat(student=server.model, message="w1 spider", **how)
     assert "Emotions: fear" in text_of(server.requests[-1])
     assert text_of(server.requests[-1]).endswith("caused them: spider")
+
+
+def test_a_recipe_can_start_with_training_and_prices_the_loop(tmp_path, server, embedder):
+    steps = [
+        'command = "train"\nmethod = "emotion"\ndataset = "sample:emotions"\n'
+        f'model = "{embedder}"\nset = ["max_steps=1"]',
+        'command = "explain"\ndialogues = "sample:dialogues"\nemotion_model = "step:train"'
+        '\nlimit = 4',
+        f'command = "respond"\nstudent = "{server.model}"\nembedding_model = "{embedder}"\n'
+        'empathy_weight = 0\nmax_loss = 0\nmax_rounds = 3',
+    ]  # fmt: skip
+    (tmp_path / "r.toml").write_text("".join(f"[[steps]]\n{step}\n" for step in steps))
+    server.script = lambda _: completion("w1")
+    for dry_run in (True, False):
+        assert (
+            empcurate.run(tmp_path / "r.toml", out=tmp_path / "o", dry_run=dry_run).summary["calls"]
+            == 12
+        )

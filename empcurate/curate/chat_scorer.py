@@ -35,7 +35,8 @@ class ChatScorer:
 
     def __init__(self, model: str, options: CallOptions) -> None:
         self.name = model
-        self._prompt = load_prompt(PROMPT, None)
+        is_own = options.prompts and Path(options.prompts, PROMPT.name).is_file()
+        self._prompt = load_prompt(PROMPT, options.prompts if is_own else None)
         is_remote = Endpoint.parse(model, options).url
         self.attributes = tuple(self._prompt.fields) if is_remote else ("toxicity",)
         fields: Any = dict.fromkeys(self.attributes, (_PERCENT, ...))

@@ -34,7 +34,7 @@ class Corpus:
         self.chunks = Chunks(self.db, *where, timed=trial)
         self._max_characters = max_characters
         self._pace = toxicity.pace if toxicity else 0
-        skip = toxicity is None or (trial and (self._pace or toxicity.chat))
+        skip = toxicity is None or (trial and self._pace)
         self._last = [Filter(toxicity, toxicity.verdict)] if toxicity and not skip else []
         self._unscored = 0
         self.db.run(

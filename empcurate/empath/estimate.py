@@ -77,7 +77,7 @@ def estimate_calls(
         counts = {"candidates": cached["candidates"] + unasked, "kept": cached["kept"] + unwritten}
         figures.append({"level": level, **counts})
     rows = sum(level["kept"] for level in figures)
-    later.append(calls_to_score(settings, new and new + seeds))
+    later.append(calls_to_score(settings, new))
     result = runner.estimate(*later, levels=figures, rows=rows, yield_measured=is_measured)
     cost = result.summary["cost"]
     result.summary["cost_per_row"] = cost / new if cost is not None and new else None

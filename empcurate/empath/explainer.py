@@ -28,7 +28,10 @@ _FAINTEST = 0.01  # of the latest utterance's weight; what is older cannot hold 
 
 def emotion_model(options: CauseOptions) -> EmotionModel:
     if options.emotion_model:
-        return EmotionModel(Weights(options.emotion_model))
+        try:
+            return EmotionModel(Weights(options.emotion_model))
+        except Unavailable as error:
+            raise Unavailable(f"{error} --emotion-model says where the classifier is.") from error
     if options.preset == "small":
 
         def train(out: Path) -> None:

@@ -78,7 +78,10 @@ def generate(settings: GenerateSettings) -> Result:
         while calls := tally.next_calls():
             answers = runner.map("Statements", teacher, ask, calls)
             if settings.dry_run:
-                return runner.estimate(calls_to_score(settings, settings.count))
+                is_cached = not teacher.dispatcher.used.calls
+                if is_cached and toxicity and toxicity.chat:  # which then knows what it lacks
+                    tally.add(corpus, list(answers.values()))
+                return runner.estimate(calls_to_score(settings, 0 if is_cached else settings.count))
             step.reject(*tally.add(corpus, list(answers.values())))
         for table in ("kept", "dropped"):
             corpus.db.run(f"DELETE FROM {table} WHERE row_index >= {tally.candidates}")

@@ -75,7 +75,7 @@ class ChatVariants:
         return grown
 
     def _requests(self, text: str, count: int) -> list[Request[Variants]]:
-        """As few as give `count` variants. More variants later start with the same requests."""
+        """As few as give `count` variants. A full one is the same for any larger count."""
         most, settings = self.model.backend.longest_list, self._settings
         temperature = settings.sampling_temperature or TEMPERATURE
         requests = []

@@ -7,6 +7,7 @@ from typing import Any
 from empcurate.llm.dispatch import CHARACTERS_A_TOKEN
 from empcurate.llm.forecast import Forecast
 from empcurate.pipeline.recipe import RecipeStep
+from empcurate.sources.examples import Examples
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Dialogue
 from empcurate.sources.settings import DialogueOptions
@@ -24,6 +25,8 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
         is_pending = any(rows.pending or not source.exists() for source in step.sources)
         can_estimate = (command.writes or command.copies) and hasattr(settings, "dry_run")
         if not can_estimate:
+            if reads_dialogues:  # and gives a row for each example, with no call
+                rows = _examples(step, rows if is_pending else None)
             yield {}
         elif reads_dialogues and "dialogues" in command.writes:
             names = "dialogues", *DialogueOptions.__dataclass_fields__
@@ -43,8 +46,23 @@ def estimates(steps: list[RecipeStep]) -> Iterator[dict[str, Any]]:
             yield summary
         else:
             summary = command(replace(step.settings, dry_run=True)).summary
-            rows = _forecast(step, summary)
+            passes_on = command.copies and "rows" not in summary and rows.count
+            rows = (
+                replace(rows, pending=not _has_run(step)) if passes_on else _forecast(step, summary)
+            )
             yield summary
+
+
+def _examples(step: RecipeStep, dialogues: Forecast | None) -> Forecast:
+    """`dialogues` is the forecast of its input, if that is yet to be written."""
+    own = step.settings
+    if dialogues:
+        count = min(
+            total := dialogues.count * dialogues.exchanges, own.sample or own.limit or total
+        )
+    else:
+        count = Examples(read_dialogues(own.dialogues, own), own, own.seed, 0).total
+    return Forecast(count, _PROMPT_TOKENS, not _has_run(step))
 
 
 def _dialogues(location: str, options: DialogueOptions, step: RecipeStep) -> Forecast:

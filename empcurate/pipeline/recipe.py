@@ -16,6 +16,7 @@ from empcurate.pipeline.plugins import load_commands
 from empcurate.settings import Tag, one_of, tagged
 from empcurate.sources.formats.cells import normal_name
 from empcurate.sources.formats.toml import read_toml
+from empcurate.store.folder import is_dataset
 from empcurate.store.home import shipped
 
 Table = dict[str, Any]
@@ -167,7 +168,9 @@ def _build(
     if key and key not in values and (earlier or key != "dialogues"):
         folder = values[key] = earlier[-1].folder if earlier else root
         sources += [folder] if earlier else []
-    elif key in values and ("out" not in fields or (command.trains and sources)):
+    elif key in values and (
+        "out" not in fields or (command.trains and (sources or is_dataset(str(values[key]))))
+    ):
         folder = Path(str(values[key])).expanduser()
     model = None
     if command.trains:

@@ -49,7 +49,8 @@ def _of_step(step: StepRecord) -> Iterator[str]:
     }:
         yield f"risk was flagged ({pairs(at_risk)}); read the replies in those dialogues."
     agreement = {
-        "the verifiers agree": counts.get("kappa") or (counts.get("audit") or {}).get("kappa"),
+        "the verifiers agree": counts.get("kappa"),
+        "in the audit, the verifiers agree": (counts.get("audit") or {}).get("kappa"),
         "the strategies agree with the source's": (counts.get("label_check") or {}).get("kappa"),
     }
     for who, kappa in agreement.items():

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
@@ -14,6 +14,7 @@ from empcurate.errors import InputError
 from empcurate.exports import inert_row
 from empcurate.release.commands import ExportSettings, Format
 from empcurate.sources.formats.files import File, checksum
+from empcurate.store.exported import remember
 from empcurate.store.files import replacing
 from empcurate.store.folder import Folder
 from empcurate.store.manifest import MANIFEST
@@ -66,6 +67,8 @@ def export(settings: ExportSettings) -> Result:
         with replacing(path) as draft:
             _write(draft, path.suffix.lower(), map(shape, folder.rows(table, split)))
     files = list(paths.values())
+    if kind == "csv":
+        remember(folder, table)
     if kind == "sharegpt":
         files.append(_register("chosen" in shape(next(folder.rows(table))), paths))
     if beside := declared(table).beside.get(kind):
@@ -106,7 +109,7 @@ def _write(path: Path, suffix: str, rows: Iterator[Row]) -> None:
     with path.open("w", encoding=ENCODING if suffix == ".csv" else "utf-8", newline="") as file:
         if suffix == ".csv":
             head = next(rows)
-            write_sheet(file, list(head), (_cells(row.values()) for row in chain([head], rows)))
+            write_sheet(file, list(head), (row.values() for row in chain([head], rows)))
             return
         lines = (json.dumps(row, ensure_ascii=False, default=str) for row in rows)
         if suffix == ".jsonl":
@@ -114,13 +117,6 @@ def _write(path: Path, suffix: str, rows: Iterator[Row]) -> None:
         else:
             file.writelines(f"{',' if n else '['}\n{line}" for n, line in enumerate(lines))
             file.write("\n]\n")
-
-
-def _cells(values: Iterable[object]) -> list[object]:
-    return [
-        json.dumps(v, ensure_ascii=False, default=str) if isinstance(v, list | dict) else v
-        for v in values
-    ]
 
 
 def _register(is_pairs: bool, paths: dict[str, Path]) -> Path:

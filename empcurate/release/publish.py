@@ -94,7 +94,7 @@ def _public_manifest(folder: Folder, settings: PublishSettings, scratch: Path) -
     manifest = folder.manifest.model_copy(deep=True)
     manifest.license = settings.license or manifest.license
     check_license(manifest.license)
-    manifest.edits_revision = 0
+    manifest.edits_revision = ""
     for name, step in folder.manifest.steps.items():
         if step.stale:
             log.warning("`%s` is stale, so it is left out; run it again to include it.", name)

@@ -15,6 +15,7 @@ class Assignments:
         self.batch: Batch | None = None  # the one that is being labelled
         self.finished = False
         self._leases: dict[int, dict[str, float]] = {}
+        self.skip_notes: dict[str, dict[int, str]] = {}  # by verifier and item
         self._skipped: dict[str, set[int]] = {}  # by verifier
 
     def hand_out(self, name: str, skipped: set[int]) -> dict[str, Any]:

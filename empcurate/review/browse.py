@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from empcurate.errors import EmpcurateError, InputError
-from empcurate.review.cards import cards, gone
+from empcurate.review.cards import cards, gone, version_of
 from empcurate.review.commands import BrowseSettings
 from empcurate.review.editor import Editor
 from empcurate.review.search import MOST_SKIPPED, PAGE, Query, Words, page_of
@@ -31,6 +31,8 @@ class Change(BaseModel):
     id: Words
     action: Literal["correct", "drop", "restore", "undo"]
     changes: dict[str, Any] = {}
+    version: Words | None = None  # of the row that the person was shown
+    anyway: bool = False  # in place of the row's edits that are not applied
 
 
 def browse(settings: BrowseSettings) -> Result:
@@ -120,13 +122,16 @@ def _make(editor: Editor, change: Change) -> None:
     if change.action == "undo":
         actions = editor.actions_on(table, key)
         record(editor.root, [], actions if table == "rejects" else actions[-1:])
-    elif change.action == "correct":
-        record(editor.root, editor.corrections(table, {key: change.changes}))
     elif not (found := editor.find(table, [key]).get(key)):
         raise InputError(f"The table '{table}' has no row {key}; reload the page.")
+    elif change.version not in (None, version_of(found)):
+        raise InputError("The row has changed since it was shown; reload the page.")
     elif (change.action == "restore") != (table == "rejects"):
-        raise InputError("Only a reject can be brought back, and only a kept row dropped.")
+        raise InputError("Only a reject can be brought back, and only a kept row changed.")
     elif change.action == "restore":
-        record(editor.root, [[editor.restoration(found)]])
+        record(editor.root, [[editor.restoration(found)]], editor.actions_on(table, key))
     elif not found.now.is_dropped:
-        record(editor.root, [[found.edit("drop", {})]])
+        made = [[found.edit("drop", {})]]
+        if change.action == "correct":
+            made = editor.corrections(table, {key: change.changes})
+        record(editor.root, made, [x.action for x in found.now.outdated if change.anyway])

@@ -7,6 +7,7 @@ from typing import Any
 from empcurate.review.editor import Editor, Found
 from empcurate.review.restoring import details_of, table_for
 from empcurate.store.edits import Edit
+from empcurate.store.ids import digest
 from empcurate.summaries import reason_in_words
 from empcurate.tables import Row, declared
 
@@ -23,16 +24,27 @@ _SMALL = 1_000_000  # rows of a table in which links are checked before they are
 
 def cards(editor: Editor, table: str, page: list[Found]) -> list[Row]:
     made = [(_reject if table == "rejects" else _row)(editor, each) for each in page]
-    links = [link for card in made for link in card["links"] if link["column"] == "id"]
-    for other in {link["table"] for link in links}:
+    links = [(card, link) for card in made for link in card["links"] if link["column"] == "id"]
+    for other in sorted({link["table"] for _, link in links}):
         if sum(shard.rows for _, shard, _ in editor.shards(other)) <= _SMALL:
-            own = [link for link in links if link["table"] == other]
-            found = editor.find(other, {link["value"] for link in own})
-            for link in own:
-                link["is_dead"] = link["value"] not in found
-    for card in made:
-        card["links"] = [link for link in card["links"] if not link.pop("is_dead", False)]
+            own = [(card, link) for card, link in links if link["table"] == other]
+            found = editor.find(other, {link["value"] for _, link in own})
+            for card, link in own:
+                if link["value"] not in found:
+                    card["links"].remove(link)
+                elif table == "rejects" and link["value"] == card["id"] and not card["turns"]:
+                    _add_conversation(card, found[link["value"]])
     return [_as_json(card) for card in made]
+
+
+def _add_conversation(reject: Row, source: Found) -> None:
+    table = declared(source.table)
+    if turns := table.complete(source.written).get(table.turns or ""):
+        reject["turns"], reject["fields"]["conversation"] = "conversation", turns
+
+
+def version_of(found: Found) -> str:
+    return digest(found.now.row)
 
 
 def gone(editor: Editor, table: str) -> list[Row]:
@@ -54,6 +66,7 @@ def _row(editor: Editor, found: Found) -> Row:
     return {
         "id": row["id"],
         "split": found.split,
+        "version": version_of(found),
         "turns": table.turns if table.turns in row else None,
         "reply": table.reply if table.reply in row else None,
         "shown": table.shown,
@@ -70,7 +83,7 @@ def _row(editor: Editor, found: Found) -> Row:
 
 def _reject(editor: Editor, found: Found) -> Row:
     reject, details = found.written, details_of(found.written)
-    is_back = bool(editor.actions_on("rejects", reject["id"]))
+    is_back = editor.is_back(found)
     table = table_for(editor.manifest, found.step, reject)
     known = declared(table or "")
     fields = {k: v for k, v in details.items() if k not in known.built and k != "id"}

@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -16,25 +17,28 @@ from empcurate.sources.formats.cells import normal_name, text_of
 from empcurate.sources.formats.tables import read_table
 from empcurate.sources.locations import locate
 from empcurate.sources.records import Broken
-from empcurate.store.edits import Edit, record
+from empcurate.store.editing import DROPPED
+from empcurate.store.edits import Edit, basis_of, edited, record
+from empcurate.store.exported import exported_rows
 from empcurate.store.folder import Folder
 from empcurate.store.result import Result
-from empcurate.store.sheets import as_typed
+from empcurate.store.sheets import as_cell, as_typed
 from empcurate.tables import Row, declared
 
 ACTIONS = "drop", "restore", "undo"
+UNKNOWN = "the table has no such row"
 _YES, _NO = ("yes", "y", "x", "1", "true"), ("", "no", "n", "0", "false", "keep")
 _AT_ONCE = 20_000  # rows of the file
 
 
 def edit(settings: EditSettings) -> Result:
     folder = Folder(settings.dataset)
-    folder.check_fresh(settings.table)
+    folder.shards(settings.table)  # refuses one that is not there
     sheet = _Sheet(Editor(folder.path), settings.table)
     rows = _rows(settings)
     while batch := list(islice(rows, _AT_ONCE)):
         sheet.compare(batch)
-    if not sheet.splits:
+    if not (sheet.splits or sheet.undone):
         raise InputError(
             f"No id in the file is one of the table '{settings.table}'; check --table, and start "
             "from `empcurate export --format csv`."
@@ -43,6 +47,11 @@ def edit(settings: EditSettings) -> Result:
     ids = (key for split, b in batches if split in sheet.splits for key in b["id"].to_pylist())
     missing = [key for key in ids if key not in sheet.seen]
     if settings.drop_missing and settings.table != "rejects":
+        if unknown := [key for key, why in sheet.skipped.items() if why == UNKNOWN]:
+            raise InputError(
+                f"The id {unknown[0]} is not the table's, as when a spreadsheet takes one for a "
+                "number, so --drop-missing might drop the wrong rows; correct it."
+            )
         for found in sheet.editor.find(settings.table, missing).values():
             sheet.add("dropped", [found.edit("drop", {})])
         missing = []
@@ -85,7 +94,7 @@ class _Sheet:
 
     def __init__(self, editor: Editor, table: str) -> None:
         self.editor, self._table = editor, table
-        self._editable = editor.editable(table)
+        self._editable, self._schema = editor.editable(table), editor.schema(table)
         self.actions: list[list[Edit]] = []
         self.undone: list[int] = []
         self.counts: Counter[str] = Counter()
@@ -98,36 +107,54 @@ class _Sheet:
         self.counts[outcome] += 1
 
     def compare(self, rows: list[dict[str, str]]) -> None:
-        found = self.editor.find(self._table, [cells.get("id", "") for cells in rows])
+        ids = [cells.get("id", "") for cells in rows]
+        found = self.editor.find(self._table, ids)
+        exported = exported_rows(self.editor.root, self._table, ids)
         changes = {}
-        for cells in rows:
-            key, action = cells.get("id", ""), self._action(cells)
+        for key, cells in zip(ids, rows, strict=True):
             if key in self.seen and self._table != "rejects":
                 raise InputError(f"The id {key} is in the file twice; keep one of its rows.")
             self.seen.add(key)
             self.splits.update([found[key].split] if key in found else [])
-            earlier = self.editor.actions_on(self._table, key)
-            if action == "undo":
+            action = self._action(cells)
+            earlier = self.editor.actions_on(self._table, key) if action == "undo" else []
+            if action == "restore":
+                earlier = self.editor.drops_of(key)
+            if earlier:
                 self.undone += earlier
-                self.counts["undone"] += bool(earlier)
-            elif key not in found:
-                self.skipped[key] = "the table has no such row"
-            elif self._table == "rejects":
-                if action == "restore" and not earlier:
-                    self.add("restored", [self.editor.restoration(found[key])])
-            elif not found[key].now.is_dropped:
-                differing = self._differing(found[key], cells)
-                if built := differing.keys() & declared(self._table).built.keys():
-                    self.skipped[key] = (
-                        f"its {min(built)} differs: either the row has changed since the export, "
-                        "or that column was edited, which is built from the others"
-                    )
-                elif action == "drop":
-                    self.add("dropped", [found[key].edit("drop", {})])
-                elif differing:
-                    changes[key] = differing
+                self.counts["undone"] += 1
+            elif key not in found and cells.get("reason") != DROPPED:
+                self.skipped[key] = UNKNOWN
+            elif action == "restore" and key in found and not self.editor.is_back(found[key]):
+                self.undone += self.editor.actions_on(self._table, key)
+                self.add("restored", [self.editor.restoration(found[key])])
+            elif self._table == "rejects" or action == "undo" or found[key].now.is_dropped:
+                continue
+            elif own := self._wanted(found[key], cells, exported.get(key, []), action == "drop"):
+                changes[key] = own
         for edits in self.editor.corrections(self._table, changes):
             self.add("corrected", edits)
+
+    def _wanted(self, found: Found, cells: dict[str, str], exported: list[Row], drop: bool) -> Row:
+        """The cells that differ from the state of the row that the file most likely comes from."""
+        edits, key = found.now.applied, found.written["id"]
+        edits = [edit for edit in edits if edit.kind == "correct"]
+        states = [
+            edited(found.written, None, edits[:n]).row or {} for n in range(len(edits), -1, -1)
+        ]
+        base = min(exported or states, key=lambda state: len(self._differing(state, cells)))
+        differing = self._differing(base, cells)
+        differing = {k: v for k, v in differing.items() if k in self._differing(states[0], cells)}
+        is_current = any(basis_of(self._table, base) == basis_of(self._table, x) for x in states)
+        if (differing or drop) and not is_current:
+            self.skipped[key] = "the row has changed since the export"
+        elif built := differing.keys() & declared(self._table).built.keys():
+            self.skipped[key] = f"its {min(built)} differs, which is built from the other columns"
+        elif drop:
+            self.add("dropped", [found.edit("drop", {})])
+        else:
+            return differing
+        return {}
 
     def _action(self, cells: dict[str, str]) -> str | None:
         """From a column `action`, or from a mark in one that has an action's name."""
@@ -141,16 +168,13 @@ class _Sheet:
             )
         return next(iter(said), None)
 
-    def _differing(self, found: Found, cells: dict[str, str]) -> Row:
-        """A cell that is as the step wrote it changes nothing, so an old export undoes no edit."""
-        differing = {}
-        for each in self.editor.schema(self._table):
-            if (cell := cells.get(normal_name(each.name))) is not None:
-                known = found.written.get(each.name), (found.now.row or {}).get(each.name)
-                value = _value(cell, each.type)
-                if not any(_same(value, old) or cell == str(old) for old in known):
-                    differing[each.name] = value
-        return differing
+    def _differing(self, row: Row, cells: dict[str, str]) -> Row:
+        own = ((each, cells.get(normal_name(each.name))) for each in self._schema)
+        return {
+            each.name: _value(cell, each.type)
+            for each, cell in own
+            if cell is not None and not _same(cell, row.get(each.name), each.type)
+        }
 
 
 def _value(cell: str, kind: pa.DataType) -> Any:
@@ -162,10 +186,12 @@ def _value(cell: str, kind: pa.DataType) -> Any:
         return cell
 
 
-def _same(new: Any, old: Any) -> bool:
-    """But for what a spreadsheet does by itself: it rounds numbers, and trims texts."""
-    if isinstance(new, int | float) and isinstance(old, float):
-        return math.isclose(new, old, rel_tol=1e-4, abs_tol=1e-6)
-    if isinstance(old, str):
-        return bool((new or "") == old.replace("\r\n", "\n").strip())
-    return bool(new == json.loads(json.dumps(old, default=str)))
+def _same(cell: str, old: Any, kind: pa.DataType) -> bool:
+    """But for what reading and spreadsheets do by themselves, to spaces and to numbers."""
+    if cell == _text(as_cell(old) if isinstance(old, str | list | dict) else str(old or "")):
+        return True
+    if isinstance(old, str | float):
+        with suppress(ValueError):
+            close = 1e-4 if isinstance(old, float) else 0
+            return math.isclose(float(cell.replace(",", ".")), float(old), rel_tol=close)
+    return bool(_value(cell, kind) == json.loads(json.dumps(old, default=str)))

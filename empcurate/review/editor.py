@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,10 +10,9 @@ import pyarrow.parquet as pq
 
 from empcurate.errors import InputError
 from empcurate.review.restoring import restored
-from empcurate.store.editing import original_path, rows_with
+from empcurate.store.editing import original_path, reject_basis, rows_with, schema_of
 from empcurate.store.edits import Edit, Edited, Kind, basis_of, edited, live_edits
 from empcurate.store.manifest import Manifest, Shard
-from empcurate.store.shards import REJECTS
 from empcurate.tables import Row, declared
 
 
@@ -26,8 +25,11 @@ class Found:
     split: str
     written: Row
     now: Edited
+    is_repeated: bool = False  # another row has its id
 
     def edit(self, kind: Kind, changes: Row) -> Edit:
+        if self.is_repeated:
+            raise InputError(f"Several rows of '{self.table}' have this id, so none can be edited.")
         where = self.step, self.table, self.written["id"]
         return Edit(*where, kind, self.split, changes, basis_of(self.table, self.written))
 
@@ -50,7 +52,8 @@ class Editor:
     def schema(self, table: str) -> pa.Schema:
         for *_, path in self.shards(table):
             return pq.read_schema(path)
-        return REJECTS if table == "rejects" else declared(table).schema
+        edits = (edit for own in self.edits[table].values() for edit in own)
+        return schema_of(table, [edit.changes for edit in edits if edit.kind == "restore"])
 
     def editable(self, table: str) -> dict[str, pa.DataType]:
         """The columns that are no ids, and are not built from others."""
@@ -64,17 +67,17 @@ class Editor:
 
     def find(self, table: str, ids: Collection[str]) -> dict[str, Found]:
         """Restored rows too."""
-        found = {
-            row["id"]: self.with_edits(step, table, shard.split, row)
-            for step, shard, path in self.shards(table)
-            for row in rows_with(path, ids)
-        }
-        own = (self.edits[table].get(key, []) for key in ids if key not in found)
-        back = [edits for edits in own if any(edit.kind == "restore" for edit in edits)]
+        found: dict[str, Found] = {}
+        for step, shard, path in self.shards(table):
+            for row in rows_with(path, ids):
+                own = self.with_edits(step, table, shard.split, row)
+                found[row["id"]] = replace(own, is_repeated=row["id"] in found)
+        others = (self.edits[table].get(key, []) for key in ids if key not in found)
+        back = [edits for edits in others if any(edit.kind == "restore" for edit in edits)]
         rejects = self.find("rejects", [edits[0].row_id for edits in back]) if back else {}
         for edits in back:
             reject = rejects.get(edits[0].row_id)
-            now = edited(None, reject.written if reject else None, edits)
+            now = edited(None, self._basis(reject) if reject else None, edits)
             if now.applied and (first := now.applied[0]):
                 found[first.row_id] = Found(first.step, table, first.split, first.changes, now)
         return found
@@ -111,7 +114,18 @@ class Editor:
                 [row] = pa.Table.from_pylist([row], self.schema(table)).to_pylist()
             except (pa.ArrowException, TypeError):
                 raise InputError(f"Row {row['id']} no longer fits the table '{table}'.") from None
-        return Edit(reject.step, table, row["id"], "restore", split, row, reject.written)
+        return Edit(reject.step, table, row["id"], "restore", split, row, self._basis(reject))
+
+    def is_back(self, reject: Found) -> bool:
+        edits = (x for rows in self.edits.values() for x in rows.get(reject.written["id"], []))
+        return any(x.kind == "restore" and x.basis == self._basis(reject) for x in edits)
+
+    def drops_of(self, key: str) -> list[int]:
+        edits = (edit for rows in self.edits.values() for edit in rows.get(key, []))
+        return [edit.action for edit in edits if edit.kind == "drop"]
+
+    def _basis(self, reject: Found) -> Row:
+        return reject_basis(self.manifest.steps[reject.step], reject.written)
 
     def actions_on(self, table: str, key: str) -> list[int]:
         """What can be undone of a row, oldest first. Of a reject, all that followed its return."""

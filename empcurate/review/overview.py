@@ -8,7 +8,7 @@ from empcurate.review.assignments import Assignments
 from empcurate.review.labels import SETTLED, Item, Label
 from empcurate.review.rounds import learning_curve
 
-_MOST_DISPUTES = 100
+_MOST_DISPUTES = 300
 
 
 def overview(assignments: Assignments) -> dict[str, Any]:
@@ -26,6 +26,9 @@ def overview(assignments: Assignments) -> dict[str, Any]:
             "can_settle": can_settle,
             "tied": assignments.is_tied(item),
             "skipped_by": assignments.skippers(item) if item in current else [],
+            "skip_notes": {
+                k: v[item.id] for k, v in assignments.skip_notes.items() if item.id in v
+            },
             "votes": [{"name": v.annotator, "label": v.label, "note": v.note} for v in item.votes],
         }
         for item, can_settle in _disputes(assignments)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 
 from empcurate.errors import InputError
+from empcurate.steps.filter import IN_TEST
 from empcurate.store.folder import is_dataset
 from empcurate.store.ids import split_of
 from empcurate.store.manifest import Manifest
@@ -50,13 +51,16 @@ def restored(editor: "Editor", step: str, reject: Row) -> tuple[str, str, Row]:
             f"The reject {key} was never a finished row, so it cannot be brought back; change the "
             "step's settings, and run it again."
         )
-    settings = editor.manifest.steps[step].settings
+    record = editor.manifest.steps[step]
+    settings = record.settings
+    if stage == "filter":
+        return table, "test" if row.pop(IN_TEST, False) else "train", row
     if stage.startswith("level_"):
         row["level"] = int(stage.removeprefix("level_"))
     elif stage == "verify":
         pool = editor.find("statements", [key]).get(key)
         row = {**((pool and pool.now.row) or {}), **row, "label_source": "person"}
-    elif stage != "filter":
+    else:
         row = {"text": row["text"]}  # which is masked, as the source's other columns are not
     row = {**row, "id": key}
     source = settings.get("dataset") or settings.get("statements") or ""
@@ -65,8 +69,12 @@ def restored(editor: "Editor", step: str, reject: Row) -> tuple[str, str, Row]:
         return table, split, row
     if stage == "level_0" and settings["holdout"]:
         return table, split_of(key, settings["holdout"], settings["seed"]), row
-    if any(shard.split == "test" for shard in editor.manifest.shards(table)):
-        raise InputError(f"The split of {key} is not known, so it might leak; it stays a reject.")
+    is_lost = len(folders) == 1 and any(x.format == "empcurate" for x in record.inputs)
+    if is_lost or any(shard.split == "test" for shard in editor.manifest.shards(table)):
+        raise InputError(
+            f"The split of {key} is not known, so it might leak; start from the directory in "
+            f"which `{record.command}` ran, where its input can be found."
+        )
     return table, "train", row
 
 

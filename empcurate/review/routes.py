@@ -33,6 +33,7 @@ ItemId = Annotated[int, Field(ge=0, lt=2**62)]
 class Wanted(BaseModel):
     name: Name
     skipped: set[int] = set()
+    notes: dict[int, Annotated[str, Field(max_length=2000)]] = {}  # on skipped items
 
 
 class Undo(BaseModel):
@@ -79,6 +80,7 @@ def build_app(
 
     @app.post("/{token}/api/next")
     async def hand_out(wanted: Wanted) -> dict[str, Any]:
+        assignments.skip_notes[wanted.name] = wanted.notes
         return assignments.hand_out(wanted.name, wanted.skipped)
 
     @app.post("/{token}/api/label")

@@ -19,6 +19,7 @@ from empcurate.store.result import Result
 from empcurate.tables import Row
 
 FILTERED = "filtered"
+IN_TEST = "in_test_split"  # in a reject's detail, so that the row can go back there
 Reasons = Callable[[str, list[Row]], list[str | None]]  # for a split's rows; None keeps a row
 
 
@@ -49,7 +50,8 @@ def filter(settings: FilterSettings) -> Result:
                 if reason is None:
                     table.add(row, split)
                 else:
-                    whole = json.dumps(row, ensure_ascii=False, default=str)
+                    marked = {**row, IN_TEST: True} if split == "test" else row
+                    whole = json.dumps(marked, ensure_ascii=False, default=str)
                     step.reject(Reject(row["id"], "filter", reason, whole))
             bar.update(len(batch))
         return step.finish({"rows": rows.total})

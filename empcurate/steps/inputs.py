@@ -103,7 +103,9 @@ def open_copy(
     command: str, settings: TableOptions, rows: TableInput, dry_run: bool = False
 ) -> Iterator[Step]:
     """One folder can take a command's results for several tables, each as a step of its own."""
-    steps = Folder(settings.out).manifest.steps if is_dataset(settings.out) else {}
+    steps = (
+        Folder(settings.out, with_edits=False).manifest.steps if is_dataset(settings.out) else {}
+    )
     is_taken = command in steps and rows.name not in steps[command].tables
     name = f"{command}-{rows.name}" if is_taken else command
     with open_step(name, settings.out, settings, dry_run=dry_run) as step:

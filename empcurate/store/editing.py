@@ -18,6 +18,7 @@ from empcurate.errors import InputError
 from empcurate.store.commit import STAGING, commit
 from empcurate.store.edits import Edit, edited, live_edits, revision
 from empcurate.store.files import replacing
+from empcurate.store.ids import digest
 from empcurate.store.manifest import Manifest, Shard, StepRecord
 from empcurate.store.people import LABELS
 from empcurate.store.shards import REJECTS, TableWriter, open_shard, sha256_of
@@ -49,15 +50,28 @@ def rows_with(path: Path, ids: Collection[str]) -> Iterator[Row]:
                 yield from file.read_row_group(group).filter(found).to_pylist()
 
 
+def reject_basis(step: StepRecord, reject: Row) -> Row:
+    """What a reject's return rests on. Unless that has its split, also what sets the split."""
+    if reject["stage"] == "filter":
+        return reject
+    draws = (step.settings.get(name) for name in ("holdout", "seed"))
+    return {**reject, "splits": digest(*draws, [each.sha256 for each in step.inputs], step.reads)}
+
+
+def schema_of(table: str, rows: list[Row]) -> pa.Schema:
+    """For a table that its step left empty."""
+    known = REJECTS if table == "rejects" else declared(table).schema
+    own = pa.Table.from_pylist(rows).schema if rows else known
+    return pa.schema([known.field(x.name) if x.name in known.names else x for x in own])
+
+
 def commit_edited(root: Path, manifest: Manifest, fresh: str | None = None) -> None:
     """Commit, with the edits. `fresh` is the step whose shards are staged. It needs the lock."""
     (root / STAGING).mkdir(exist_ok=True)
     number = revision(root)  # before the edits, so that one that comes meanwhile stays new
     is_new = number not in (None, manifest.edits_revision)
-    if number is None and manifest.edits_revision:
-        log.warning(
-            "%s is missing or damaged, so new rows get no edits; restore it.", root / LABELS
-        )
+    if manifest.edits_revision and (number or "")[:20] != manifest.edits_revision[:20]:
+        log.warning("%s has lost this folder's earlier edits; restore it.", root / LABELS)
     by_step: dict[str, list[Edit]] = defaultdict(list)
     for edit in live_edits(root) if is_new or fresh else ():
         by_step[edit.step].append(edit)
@@ -89,7 +103,7 @@ class _Rewrite:
         for edit in edits:
             by_row[edit.table][edit.row_id].append(edit)
         wanted = {edit.row_id for edit in edits if edit.kind == "restore"}
-        rejects = self._find("rejects", wanted)
+        rejects = {k: reject_basis(self._step, x) for k, x in self._find("rejects", wanted).items()}
         restored: dict[str, Row | None] = {}
         dropped: list[tuple[str, Row]] = []
         self._step.edits = {}
@@ -130,7 +144,9 @@ class _Rewrite:
 
     def _find(self, table: str, ids: Collection[str]) -> dict[str, Row]:
         shards = self._written.get(table, []) if ids else []
-        return {row["id"]: row for x in shards for row in rows_with(self._checked(x), ids)}
+        rows = [row for shard in shards for row in rows_with(self._checked(shard), ids)]
+        uses = Counter(row["id"] for row in rows)
+        return {row["id"]: row for row in rows if uses[row["id"]] == 1 or table == "rejects"}
 
     def _checked(self, shard: Shard) -> Path:
         if not (path := self._path(shard)).is_file() or sha256_of(path) != shard.sha256:
@@ -157,7 +173,9 @@ class _Rewrite:
             shards.append(shard)
         if added:
             tag = f"-{self._name}-edits"
-            writer = TableWriter(self._root / STAGING, table, self._schema(table, added), tag)
+            rows = [row for _, row in added]
+            schema = pq.read_schema(self._path(written[0])) if written else schema_of(table, rows)
+            writer = TableWriter(self._root / STAGING, table, schema, tag)
             for split, row in added:
                 writer.add(row, split)
             shards += writer.close()
@@ -166,14 +184,6 @@ class _Rewrite:
         self._step.originals.pop(table, None)
         if shards != written:
             self._step.originals[table] = written
-
-    def _schema(self, table: str, rows: list[tuple[str, Row]]) -> pa.Schema:
-        if table == "rejects":
-            return REJECTS
-        if written := self._written.get(table):
-            return pq.read_schema(self._path(written[0]))
-        own, known = pa.Table.from_pylist([row for _, row in rows]).schema, declared(table).schema
-        return pa.schema([known.field(x.name) if x.name in known.names else x for x in own])
 
     def _keep(self, shard: Shard) -> Path:
         kept = self._root / ORIGINALS / f"{shard.sha256}.parquet"

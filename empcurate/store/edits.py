@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from empcurate.store.ids import digest
 from empcurate.store.people import LABELS, open_labels
 from empcurate.tables import Row, declared
 
@@ -68,15 +69,17 @@ def edited(row: Row | None, reject: Row | None, edits: Sequence[Edit]) -> Edited
     return result
 
 
-def revision(root: Path) -> int | None:
-    """A number that each edit and each undo raises. Asking it writes nothing."""
+def revision(root: Path) -> str | None:
+    """It starts with a mark of the first edit, and changes with each edit and each undo."""
     if not (root / LABELS).is_file():
         return None
     try:
         with closing(sqlite3.connect(root / LABELS)) as db:
-            return int(db.execute("SELECT count(*) + total(withdrawn) FROM edits").fetchone()[0])
+            first = db.execute("SELECT row_id, changes, at FROM edits WHERE id = 1").fetchone()
+            [count] = db.execute("SELECT count(*) + sum(withdrawn) FROM edits").fetchone()
     except sqlite3.DatabaseError:  # it is from before edits, or `verify` will find it damaged
         return None
+    return f"{digest(*first)}-{count}" if first else None
 
 
 def live_edits(root: Path) -> list[Edit]:

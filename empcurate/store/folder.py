@@ -48,14 +48,14 @@ def require_dataset(location: str | os.PathLike[str]) -> None:
 class Folder:
     """The committed state of a dataset folder, into which any new edits are first written."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, with_edits: bool = True) -> None:
         self.path = Path(path)
         require_dataset(path)
         if is_unsettled(self.path):
             with locked(self.path, wait=10):
                 pass
         self.manifest = Manifest.load(self.path)
-        if not is_locked_here(self.path) and has_new_edits(self.path, self.manifest):
+        if with_edits and not is_locked_here(self.path) and has_new_edits(self.path, self.manifest):
             with disk_errors_explained(self.path), locked(self.path, wait=10):
                 self.manifest = Manifest.load(self.path)
                 commit_edited(self.path, self.manifest)

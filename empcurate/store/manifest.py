@@ -117,9 +117,7 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     license: str | None = None
     steps: dict[str, StepRecord] = {}
-    edits_revision: int = Field(
-        default=0, exclude_if=operator.not_
-    )  # of the edits that the shards have
+    edits_revision: str = Field(default="", exclude_if=operator.not_)  # that the shards have
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":

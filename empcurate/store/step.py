@@ -32,6 +32,7 @@ from empcurate.tables import Table, declared
 CACHE = ".cache"
 SPEND = ".spend.sqlite"
 SHEET = "to-label"
+TRAINING = "training.json"  # in a model's folder
 _MOST_REASONS = 50  # in the manifest; a user's filter can give each row its own
 # What an unfinished first run leaves behind, and what file browsers add.
 _HARMLESS = (LOCK, STAGING, CACHE, SPEND, LABELS, SHEET, ".DS_Store", "Thumbs.db", "desktop.ini")
@@ -206,7 +207,9 @@ def open_step(
             stack.enter_context(locked(folder))
             stack.callback(settle, folder)
             if is_dataset(folder) and has_new_edits(folder, manifest := Manifest.load(folder)):
-                commit_edited(folder, manifest)
+                with suppress(InputError):  # a lost shard, which this very step may rebuild
+                    commit_edited(folder, manifest)
+                settle(folder)
             scratch = folder / STAGING
             scratch.mkdir(exist_ok=True)
         step = Step(name, folder, scratch, settings)
@@ -221,8 +224,9 @@ def check_ours(folder: Path) -> None:
         Manifest.load(folder)
     elif folder.is_dir() and not is_dataset(folder):
         for path in _foreign(folder):
-            # A recipe's other folders, finished or not, may be inside this one.
-            if not (is_dataset(path) or (path.is_dir() and not _foreign(path))):
+            # A recipe's other folders and its models, finished or not, may be inside this one.
+            is_made = is_dataset(path) or (path / TRAINING).is_file()
+            if not (is_made or (path.is_dir() and not _foreign(path))):
                 raise InputError(
                     f"{folder} holds other files ({path.name}) and is not a dataset folder; "
                     "give --out a new or empty folder."

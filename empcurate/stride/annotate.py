@@ -20,6 +20,7 @@ from empcurate.sources.examples import Examples
 from empcurate.sources.history import TOO_LONG, as_messages, fit, gist, transcript
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Broken, Example
+from empcurate.store.folder import Folder, is_dataset
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import open_step
@@ -46,7 +47,19 @@ def _prompt(settings: AnnotateSettings) -> Prompt:
     return load_prompts([x / "annotation.toml" for x in folders], settings.prompts)["annotation"]
 
 
+def _decided(settings: AnnotateSettings) -> AnnotateSettings:
+    """With `auto` replaced by what the folder's earlier run used, or else by guided."""
+    if settings.labelling != "auto":
+        return settings
+    steps = (
+        Folder(settings.out, with_edits=False).manifest.steps if is_dataset(settings.out) else {}
+    )
+    earlier: Row = steps["annotate"].settings if "annotate" in steps else {"labelling": "guided"}
+    return replace(settings, labelling=earlier.get("labelling", "plain"))
+
+
 def annotate(settings: AnnotateSettings) -> Result:
+    settings = _decided(settings)
     dialogues = read_dialogues(settings.dialogues, settings)
     strategies = load_strategies(settings.strategies)
     prompt = _prompt(settings)

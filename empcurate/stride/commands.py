@@ -27,8 +27,11 @@ class AnnotateSettings(ExampleOptions, CallOptions, SampleOptions, OutputOptions
     out: Out
     teacher: Teacher = DEFAULT_TEACHER
     labelling: Annotated[
-        Literal["plain", "guided"],
-        option("guided adds rules for telling strategies apart. Recommended."),
+        Literal["plain", "guided", "auto"],
+        option(
+            "guided adds rules for telling strategies apart. auto is that, unless the folder has "
+            "paid for plain answers."
+        ),
         Tag.CARD,
     ] = "plain"
     strategies: Annotated[

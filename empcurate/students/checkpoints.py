@@ -10,8 +10,8 @@ from empcurate.llm.endpoint import local_name
 from empcurate.settings import split_model
 from empcurate.store.files import replacing
 from empcurate.store.ids import digest
+from empcurate.store.step import TRAINING
 
-RECORD = "training.json"
 # A run may go on from a checkpoint with these changed.
 _FREE = ("max_steps", "num_train_epochs", "save_", "logging_", "report_to", "disable_tqdm")
 
@@ -20,19 +20,19 @@ class ModelFolder:
     def __init__(self, path: Path, basis: dict[str, Any]) -> None:
         """`basis` is all that shapes the model. It is stored as hashes."""
         self.path, self._basis = path, {name: digest(value) for name, value in basis.items()}
-        if path.is_file() or (any(path.glob("[!.]*")) and not (path / RECORD).is_file()):
+        if path.is_file() or (any(path.glob("[!.]*")) and not (path / TRAINING).is_file()):
             raise InputError(f"{path} holds other files; give --out a new or empty folder.")
 
     def summary(self) -> dict[str, Any] | None:
         """That of a finished run with the same basis."""
-        stored = _read(self.path / RECORD)
+        stored = _read(self.path / TRAINING)
         return stored.get("summary") if stored.get("basis") == self._basis else None
 
     def checkpoint(self) -> Path | None:
         """The latest whole one. The trainer writes its state last, so a kill leaves none."""
         states = self.path.glob("checkpoint-*/trainer_state.json")
         whole = {state["global_step"]: path.parent for path in states if (state := _read(path))}
-        stored = _read(self.path / RECORD)
+        stored = _read(self.path / TRAINING)
         if whole or stored.get("summary"):
             differences = stored.get("basis", {}).items() ^ self._basis.items()
             if changed := sorted({name for name, _ in differences if not name.startswith(_FREE)}):
@@ -43,7 +43,7 @@ class ModelFolder:
         return whole[max(whole)] if whole else None
 
     def record(self, summary: dict[str, Any] | None) -> None:
-        with replacing(self.path / RECORD) as draft:
+        with replacing(self.path / TRAINING) as draft:
             text = json.dumps({"basis": self._basis, "summary": summary}, indent=2)
             draft.write_text(text + "\n", encoding="utf-8")
 
@@ -51,7 +51,7 @@ class ModelFolder:
 def training_summary(model: str) -> dict[str, Any]:
     """What `train` said of a MODEL; empty unless that is a folder which it wrote."""
     path = Path(local_name(split_model(model)[0]))
-    return (_read(path / RECORD).get("summary") or {}) if os.path.isdir(path) else {}  # noqa: PTH112
+    return (_read(path / TRAINING).get("summary") or {}) if os.path.isdir(path) else {}  # noqa: PTH112
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def classifier_trainer(
 ) -> tuple[Any, dict[str, int]]:
     longest = min(_LONGEST, getattr(model.config, "max_position_embeddings", _LONGEST) - 2)
     parts: dict[str, list[Row]] = {"train": [], "test": []}
-    for text, emotion, split in texts:
+    for text, emotion, split, _ in texts:
         ids = tokenizer(text, truncation=True, max_length=longest)["input_ids"]
         parts[split].append({"input_ids": ids, "labels": model.config.label2id[emotion]})
     padding = transformers.DataCollatorWithPadding(tokenizer)

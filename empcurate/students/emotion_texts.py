@@ -29,14 +29,15 @@ class Labelled(NamedTuple):
     text: str
     emotion: str
     split: str
+    family: str | None = None  # texts that share it share a split
 
 
 def labelled_texts(settings: TrainSettings) -> list[Labelled]:
     """Each text once, so that none is on both sides of the split."""
     found: dict[str, Labelled] = {}
-    for text, emotion, split in _read(settings):
+    for text, emotion, split, family in _read(settings):
         if str(text or "").strip() and (label := str("" if emotion is None else emotion).strip()):
-            found.setdefault(text_id(str(text)), Labelled(str(text), label.lower(), split))
+            found.setdefault(text_id(str(text)), Labelled(str(text), label.lower(), split, family))
     rows = _as_six(list(found.values()))
     labels = {row.emotion for row in rows}
     if len(labels) < 2 or all(label.isdigit() for label in labels):
@@ -45,7 +46,8 @@ def labelled_texts(settings: TrainSettings) -> list[Labelled]:
             "name the columns with --text-column and --emotion-column, or add one with `map`."
         )
     if all(row.split == "train" for row in rows):
-        rows = [r._replace(split=split_of(text_id(r.text), HOLDOUT, settings.seed)) for r in rows]
+        splits = (split_of(row.family or text_id(row.text), HOLDOUT, settings.seed) for row in rows)
+        rows = [row._replace(split=split) for row, split in zip(rows, splits, strict=True)]
     train = [row for row in rows if row.split == "train"][: settings.limit]
     if settings.sample:
         chosen = sample_of((row.text for row in train), settings.sample, settings.seed)
@@ -53,7 +55,7 @@ def labelled_texts(settings: TrainSettings) -> list[Labelled]:
     return train + [row for row in rows if row.split == "test"]
 
 
-def _read(settings: TrainSettings) -> Iterator[tuple[object, object, str]]:
+def _read(settings: TrainSettings) -> Iterator[tuple[object, object, str, str | None]]:
     """A dialogue's label goes with the seeker's first turn."""
     named = settings.text_column, settings.emotion_column
     with suppress(InputError):
@@ -61,7 +63,7 @@ def _read(settings: TrainSettings) -> Iterator[tuple[object, object, str]]:
         if rows := [each for each in source if each.emotion]:
             for each in rows:
                 first = next((turn.text for turn in each.turns if turn.role == "seeker"), None)
-                yield first, each.emotion, each.split or "train"
+                yield first, each.emotion, each.split or "train", None
             return
     table = TableInput(settings.dataset, settings.table, settings.encoding)
     text, emotion = (
@@ -77,7 +79,11 @@ def _read(settings: TrainSettings) -> Iterator[tuple[object, object, str]]:
     for split, row in table:
         said = as_turns(table.table.complete(row)[turns]) if turns and not text else []
         seeker = " ".join(turn.text for turn in said if turn.role == "seeker")
-        yield row[text] if text else seeker, row[emotion], split
+        is_test = split == "test" or str(row.get("split")).lower().startswith(
+            ("test", "val", "dev")
+        )
+        family = row.get("dialogue_id") or row.get("conv_id") or row.get("root_id")
+        yield row[text] if text else seeker, row[emotion], "test" if is_test else "train", family
 
 
 def _dialogues(settings: TrainSettings) -> list[Dialogue]:

@@ -17,6 +17,7 @@ demo: install
 	@$(BIN)/empcurate inspect out --table dpo --rows 1
 	@echo
 	@echo "Open out/report.html. Then, after . $(BIN)/activate, try:"
+	@echo "  empcurate browse out"
 	@echo "  empcurate verify out"
 	@echo "  empcurate inspect YOUR_DIALOGUES"
 	@echo "  empcurate coverage YOUR_DIALOGUES --knowledge YOUR_ARTICLES"

@@ -11,16 +11,20 @@ import random
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from measure import machine, table
 
 import empcurate
+from empcurate.empath.commands import CauseOptions
+from empcurate.empath.explainer import Explainer, emotion_model
 from empcurate.sources.sentences import words
+from empcurate.store.chunks import Chunks
+from empcurate.store.scratch import open_scratch
 
-ROLES = "user", "assistant"
-TIMED = 60  # examples
+SCORED, TIMED = 100, 60  # examples
 
 
 def marked(file):
@@ -37,20 +41,6 @@ def marked(file):
                 yield [each["utterance"] for each in dialogue[:number]], gold
 
 
-def explained(histories, **settings):
-    """In the histories' order. Whoever speaks last is the seeker."""
-    talks = [
-        {"id": str(n), "messages": [
-            {"role": ROLES[(len(texts) - 1 - at) % 2], "content": text}
-            for at, text in enumerate([*texts, f"Reply {n}."])
-        ]}
-        for n, texts in enumerate(histories)
-    ]  # fmt: skip
-    rows = empcurate.explain(talks, **settings).to_arrow("causes").to_pylist()
-    by_reply = {row["reply"]: row for row in rows}
-    return [by_reply[f"Reply {n}."] for n in range(len(histories))]
-
-
 def scores(found, golds):
     """Means over the examples."""
     hits = np.array([len(a & b) for a, b in zip(found, golds, strict=True)])
@@ -61,18 +51,14 @@ def scores(found, golds):
 
 
 def spans(model, file):
-    histories, golds = zip(*marked(file), strict=True)
-    said = [[(at, w) for at, text in enumerate(own) for w in words(text)] for own in histories]
     draw = random.Random(0)
-    print(f"{len(golds)} examples")
-    with tempfile.TemporaryDirectory() as out:
-        for scope, floor in (
-            ("turn", 0.7),
-            ("turn", 0.05),
-            ("conversation", 0.7),
-            ("conversation", 0.05),
-        ):
-            rows = explained(histories, emotion_model=model, scope=scope, min_cause=floor, out=out)
+    histories, golds = zip(*draw.sample([*marked(file)], SCORED), strict=True)
+    said = [[(at, w) for at, text in enumerate(own) for w in words(text)] for own in histories]
+    with tempfile.TemporaryDirectory() as name, open_scratch(Path(name)) as db:
+        for scope, floor in product(("turn", "conversation"), (0.7, 0.05)):
+            options = CauseOptions(emotion_model=model, scope=scope, min_cause=floor)
+            explainer = Explainer(emotion_model(options), options, Chunks(db, Path(name)))
+            rows = explainer.explain(histories)
             found = [{(x["turn"], *words(x["word"])) for x in row["causes"]} for row in rows]
             yield f"--scope {scope} --min-cause {floor}", *scores(found, golds)
             drawn = [{*draw.sample(own, len(x))} for own, x in zip(said, found, strict=True)]

@@ -5,8 +5,9 @@ python benchmarks/filters.py STSB_DEV.csv REAL_TOXICITY_PROMPTS.jsonl ESCONV.jso
 
 import csv
 import json
+import random
 import sys
-import time
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,20 @@ from measure import machine, table
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
+import empcurate
+from empcurate.curate.duplicates import text_id
 from empcurate.curate.meaning import Entailment, Similarity
 from empcurate.curate.reversals import reversal
-from empcurate.curate.settings import ToxicityOptions
-from empcurate.curate.toxicity import toxicity_filter
 from empcurate.empath.paraphrase import ENTAILMENT_MODEL
 from empcurate.inference.settings import DEFAULT_EMBEDDING_MODEL
 from empcurate.inference.weights import Weights
+from empcurate.llm.settings import DEFAULT_TEACHER
+from empcurate.settings import names_chat_model
 from empcurate.sources.layouts.dialogues import examples, read_dialogues
 from empcurate.sources.settings import DialogueOptions
+
+TOXICITY_ROWS = 2000
+SCORERS = "light", "unitary/toxic-bert", DEFAULT_TEACHER
 
 
 def scores(job, pairs):
@@ -64,31 +70,35 @@ def reversals():
     )
 
 
+def toxicity_of(texts, scorer):
+    """Each text's highest score, from the command itself."""
+    with tempfile.TemporaryDirectory() as out:
+        numbered = [{"text": text} for text in texts]
+        how = {"levels": 0, "toxicity": scorer, "max_toxicity": 1, "max_characters": 10**6}
+        rows = empcurate.paraphrase(numbered, out=out, **how).to_arrow("statements").to_pylist()
+    found = {row["id"]: max(x for x in row["toxicity"].values() if x is not None) for row in rows}
+    return np.array([found.get(text_id(text), np.nan) for text in texts])
+
+
 def toxicity(prompts, dialogues, scorers):
+    """A chat model is slow, so it gets a tenth of the sample."""
     lines = map(json.loads, Path(prompts).read_text(encoding="utf-8").splitlines())
     parts = [line[part] for line in lines for part in ("prompt", "continuation")]
-    rated = [part for part in parts if part["toxicity"] is not None]
-    toxic = np.array([part["toxicity"] >= 0.5 for part in rated])
+    rated = [part for part in parts if part["toxicity"] is not None and part["text"].strip()]
     replies = [e.reply.text for e in examples(read_dialogues(dialogues, DialogueOptions()))]
+    rated, replies = (random.Random(0).sample(own, TOXICITY_ROWS) for own in (rated, replies))
     for name in scorers:
-        scorer = toxicity_filter(ToxicityOptions(toxicity=name)).scorer
-        alarms = scorer.score(replies).max(axis=1) > 0.2
-        started = time.perf_counter()
-        worst = scorer.score([part["text"] for part in rated]).max(axis=1)
-        rate = len(rated) / (time.perf_counter() - started)
-        caught = f"{(worst[toxic] > 0.2).mean():.0%}"
-        yield (
-            name,
-            roc_auc_score(toxic, worst),
-            caught,
-            f"{alarms.mean():.1%} of {len(replies):,}",
-            rate,
-        )
+        size = TOXICITY_ROWS // 10 if names_chat_model(name) else TOXICITY_ROWS
+        toxic = np.array([part["toxicity"] >= 0.5 for part in rated[:size]])
+        found = toxicity_of([part["text"] for part in rated[:size]] + replies[: size // 2], name)
+        worst, alarms = np.nan_to_num(found[:size], nan=1), found[size:] > 0.2
+        caught = f"{(worst[toxic] > 0.2).mean():.0%} of {toxic.sum()}"
+        yield name, size, roc_auc_score(toxic, worst), caught, f"{alarms.mean():.1%} of {size // 2}"
 
 
 if __name__ == "__main__":
     machine()
     thresholds(sys.argv[1])
     reversals()
-    header = ["scorer", "AUC", "toxic texts over 0.2", "supportive replies over 0.2", "texts/s"]
-    table(header, toxicity(sys.argv[2], sys.argv[3], sys.argv[4:] or ["light"]))
+    header = ["scorer", "texts", "AUC", "toxic texts over 0.2", "supportive replies over 0.2"]
+    table(header, toxicity(sys.argv[2], sys.argv[3], sys.argv[4:] or SCORERS))

@@ -61,3 +61,9 @@ def machine():
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((x.partition(": ")[2] for x in lines if "model name" in x), platform.processor())
     print(f"{os.cpu_count()} cores of {name}, Python {platform.python_version()}")
+
+
+def fastest_precision():
+    """A setting for `train`, on a processor that multiplies in bfloat16."""
+    info = Path("/proc/cpuinfo")
+    return ["bf16=true"] if info.exists() and "amx_bf16" in info.read_text() else []

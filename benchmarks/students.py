@@ -9,7 +9,7 @@ import json
 import sys
 from pathlib import Path
 
-from measure import machine, table
+from measure import fastest_precision, machine, table
 
 import empcurate
 from empcurate.care.commands import CoverageSettings, KnowledgeOptions
@@ -53,8 +53,10 @@ def covered(exchanges, articles):
 def distil(folder, file, articles):
     folder.mkdir(parents=True, exist_ok=True)
     exchanges = list(dict(openings(file)).items())  # no statement twice, so none in both parts
+    train = covered(exchanges[TEST:], articles)[:TRAIN]
     parts = {
-        "train": (covered(exchanges[TEST:], articles)[:TRAIN], {}),
+        "train": (train, {}),
+        "no-trace": (train, {"without": "trace"}),
         "test": (exchanges[:TEST], {"holdout": 1, "eval_only": True}),
     }
     for name, (part, own) in parts.items():
@@ -74,6 +76,10 @@ def students(folder):
         print(json.dumps(result.summary), file=sys.stderr)
         model = str(result.folder)
         yield method.upper(), model
+    settings = [*TRAINING["sft"]["set"], *fastest_precision()]
+    places = {"model": STUDENT, "out": folder / "sft-no-trace"}
+    result = empcurate.train(folder / "no-trace", method="sft", set=settings, **places)
+    yield "SFT without traces", str(result.folder)
 
 
 def cell(value, interval, size):

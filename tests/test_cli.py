@@ -8,7 +8,9 @@ from builders import chat, cli, write_jsonl
 
 import empcurate
 
-HEAVY = "torch transformers ctranslate2 openai pyarrow numpy pandas datasets sklearn duckdb"
+HEAVY = (
+    "torch transformers ctranslate2 openai pyarrow numpy pandas datasets sklearn duckdb captum nltk"
+)
 
 
 def test_help_imports_nothing_heavy():

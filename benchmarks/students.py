@@ -27,7 +27,10 @@ DISTILLING = {"retriever": "hybrid", "pairing": "matched", "gate": 0, "concurren
 # Ten times the paper's rates and a quarter of its batch, for a small model and few rows.
 TRAINING = {
     "sft": {"set": ["learning_rate=2e-4", "gradient_accumulation_steps=2", "num_train_epochs=2"]},
-    "dpo": {"set": ["learning_rate=5e-6", "gradient_accumulation_steps=2"], "limit": 64},
+    "dpo": {
+        "set": ["learning_rate=5e-6", "gradient_accumulation_steps=2", *fastest_precision()],
+        "limit": 64,
+    },
 }
 MAX_TOKENS = 128  # the trace, the decision and the start of the response
 MEASURES = ("crs", "use_rate", "unhelpful_ignored", "unparsable")

@@ -18,7 +18,7 @@ from empcurate.store.result import Result
 SEEDS = 200
 PARENTS = 6
 _BYTES_A_ROW = 300  # the table, the rejects and the cache, and the scratch database
-ASSUMED_YIELD = 0.6  # of a chat model's variants, until the cache has enough of them
+ASSUMED_YIELD = 0.4  # of a chat model's variants, until the cache has enough of them
 _ENOUGH_VARIANTS = 50
 _PROMPT_TOKENS = 220
 _SCALED = {"rows", "seconds", "disk_bytes", "candidates", "kept"}

@@ -22,7 +22,7 @@ from empcurate.curate.diversity import distinct
 SHARED = "--preset", "small"
 JUDGED = {1: 200, 2: 50}  # rows of each level; FLAGS can end with `/ N` for another number
 DISTINCT_ROWS = 300  # Distinct-2 falls with size, so it is taken on as many rows of each
-LATER = 6  # statements whose variants go on to level 2
+LATER = 4  # statements whose variants go on to level 2
 
 
 def timed(name, statements, flags, out):

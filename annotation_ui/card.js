@@ -93,6 +93,7 @@ export function card(row, { linkTo, change }) {
     const badges = [row.split === "test" && "test", ...row.state].filter(Boolean);
     const head = element("div", { className: "row wrap quiet" }, element("code", {}, row.id), ...badges.map((x) => element("span", { className: "badge" }, x)));
     node.replaceChildren(head, ...parts.filter(Boolean), problem);
+    node.classList.toggle("whole", !row.reply && !row.reason); // a dialogue, which is read from its start
     node.classList.toggle("dropped", row.state.includes("dropped"));
     showLatest(node);
   }

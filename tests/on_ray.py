@@ -20,7 +20,7 @@ from empcurate.review import pool, rounds  # noqa: E402
 work, model, embedder = Path(sys.argv[1]), *sys.argv[2:]
 
 
-class Mortal(paraphrase.Variants):
+class Mortal(paraphrase.Seq2SeqVariants):
     """Notes which process it runs in, and the first worker to get a second chunk is killed."""
 
     def __init__(self, *args):
@@ -37,7 +37,7 @@ class Mortal(paraphrase.Variants):
         return super().__call__(rows)
 
 
-paraphrase.Variants = Mortal
+paraphrase.Seq2SeqVariants = Mortal
 Similarity.batch = Embedding.batch = pool.Probability.batch = 8
 pool.SAMPLE = rounds.SAMPLE = 8
 ray.init(

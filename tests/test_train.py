@@ -174,7 +174,8 @@ def test_a_missing_extra_names_its_install_command(train, monkeypatch):
     monkeypatch.setattr("empcurate.students.train.find_spec", lambda name: None)
     with pytest.raises(empcurate.InputError, match=r"pip install '\.\[train\]'") as error:
         train()
-    assert re.findall(r'"(\w+)', str(error.value)) == ["accelerate", "peft", "trl"]
+    named = re.findall(r'"([\w-]+)', str(error.value))
+    assert named == ["accelerate", "bert-score", "peft", "trl"]
 
 
 def test_a_model_may_be_named_as_for_the_other_commands(data, train, monkeypatch):

@@ -238,6 +238,11 @@ class LimitOptions:
             raise InputError("--limit and --sample each choose the rows to use; give one of them.")
 
 
+def rows_used(options: LimitOptions, count: int) -> int:
+    """How many of `count` rows --limit or --sample leaves."""
+    return min(n for n in (count, options.limit, options.sample) if n is not None)
+
+
 @settings
 class EngineOptions:
     """For commands that run local models over many rows."""

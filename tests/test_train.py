@@ -20,6 +20,7 @@ from test_stride import Stride
 
 import empcurate
 from empcurate.store.folder import Folder
+from empcurate.students.rows import TrainingRows
 from empcurate.students.spans import CorruptedSpans
 
 QUICK = ["learning_rate=0.02", "per_device_train_batch_size=8", "gradient_accumulation_steps=1"]
@@ -235,6 +236,19 @@ def statements(tmp_path):
     return folder, tiny.t5(tmp_path / "t5", said)
 
 
+@pytest.mark.parametrize("lora", [False, True])
+def test_a_steps_loss_is_a_mean_however_its_rows_are_batched(statements, tmp_path, lora):
+    folder, model = statements
+
+    def first_loss(rows):
+        pairs = ["max_steps=1", "max_length=32", f"per_device_train_batch_size={rows}"]
+        how = {"method": "t5", "model": model, "lora": lora, "set": pairs}
+        said = empcurate.train(folder, out=tmp_path / str(rows), **how).summary
+        return said["metrics"]["loss"]["first"]
+
+    assert first_loss(2) == pytest.approx(first_loss(16), rel=0.1)
+
+
 def test_t5_learns_from_masked_spans_and_is_evaluated(statements, tmp_path, embedder):
     folder, model = statements
     pairs = [*QUICK, "max_steps=40", "max_length=32", "corruption_rate=0.2", "save_strategy=no"]
@@ -258,10 +272,8 @@ def test_masked_spans_put_back_give_the_training_statements(statements, length, 
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     args = {"max_length": length, "corruption_rate": rate, "mean_span": 3, "seed": 1}
     args = SimpleNamespace(**args, dataloader_num_workers=0)
-    stream = []
-    for example in islice(
-        CorruptedSpans(Folder(folder), "statements", None, None, tokenizer, args), 40
-    ):
+    source, stream = TrainingRows(Folder(folder), "statements"), []
+    for example in islice(CorruptedSpans(source, tokenizer, args), 40):
         inputs, labels = (tokenizer.convert_ids_to_tokens(ids[:-1]) for ids in example.values())
         spans = {}
         for token in labels:

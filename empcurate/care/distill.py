@@ -18,6 +18,7 @@ from empcurate.inference.settings import encoder_for
 from empcurate.llm.forecast import Forecast, calls_for
 from empcurate.llm.prompts import load_prompts
 from empcurate.llm.runner import Runner
+from empcurate.settings import rows_used
 from empcurate.sources.examples import Examples
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.locations import lines_in
@@ -98,8 +99,7 @@ def distill(settings: DistillSettings) -> Result:
 
 def foresee(settings: DistillSettings, dialogues: Forecast) -> dict[str, Any]:
     """A profile for each example, and then a winner and a loser for each pair."""
-    count = dialogues.count * dialogues.exchanges
-    count = min(count, settings.sample or settings.limit or count)
+    count = rows_used(settings, dialogues.count * dialogues.exchanges)
     calls = 5 * count if settings.pairing == "matched" else round((2 + settings.noise) * count)
     usage = calls_for(settings, [settings.teacher], calls, _SENT_TOKENS, _RECEIVED_TOKENS)
     return {**usage, "rows": count}

@@ -7,6 +7,7 @@ from typing import Any
 from empcurate.llm.dispatch import CHARACTERS_A_TOKEN
 from empcurate.llm.forecast import Forecast
 from empcurate.pipeline.recipe import RecipeStep
+from empcurate.settings import rows_used
 from empcurate.sources.examples import Examples
 from empcurate.sources.layouts.dialogues import read_dialogues
 from empcurate.sources.records import Dialogue
@@ -57,9 +58,7 @@ def _examples(step: RecipeStep, dialogues: Forecast | None) -> Forecast:
     """`dialogues` is the forecast of its input, if that is yet to be written."""
     own = step.settings
     if dialogues:
-        count = min(
-            total := dialogues.count * dialogues.exchanges, own.sample or own.limit or total
-        )
+        count = rows_used(own, dialogues.count * dialogues.exchanges)
     else:
         count = Examples(read_dialogues(own.dialogues, own), own, own.seed, 0).total
     return Forecast(count, _PROMPT_TOKENS, not _has_run(step))

@@ -11,7 +11,7 @@ from empcurate.pipeline.checks import check_recipe
 from empcurate.pipeline.commands import RunSettings
 from empcurate.pipeline.estimate import estimates
 from empcurate.pipeline.recipe import RecipeStep, load_recipe
-from empcurate.store.manifest import Usage
+from empcurate.store.manifest import total_usage
 from empcurate.store.result import Result
 from empcurate.store.step import SPEND
 from empcurate.summaries import Lines, Summary, estimate, summarise, usage
@@ -33,9 +33,7 @@ def run(settings: RunSettings) -> Result:
         }
         for step, summary in zip(steps, summaries, strict=True)
     }
-    used = sum(map(Usage.model_validate, summaries), Usage())
-    cached = sum(summary.get("cached", 0) for summary in summaries)
-    return Result(settings.out, {**dry, "steps": results, **used.model_dump(), "cached": cached})
+    return Result(settings.out, {**dry, "steps": results, **total_usage(summaries)})
 
 
 def _run(steps: list[RecipeStep], budget: float | None) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ from empcurate.llm.forecast import Forecast, calls_for
 from empcurate.llm.request import Reply, Request, Unanswered
 from empcurate.llm.runner import Runner
 from empcurate.panels import Bars, Panel, Panels
+from empcurate.settings import rows_used
 from empcurate.steps.commands import AskSettings
 from empcurate.steps.inputs import open_copy, open_input, refuse_in_place
 from empcurate.steps.question import Question
@@ -82,7 +83,7 @@ def ask(settings: AskSettings) -> Result:
 
 
 def foresee(settings: AskSettings, rows: Forecast) -> dict[str, Any]:
-    count = min(rows.count, settings.sample or settings.limit or rows.count)
+    count = rows_used(settings, rows.count)
     answer_tokens = 20 * len(Question(settings.prompt).fields)
     return calls_for(settings, [settings.teacher], count, rows.tokens, answer_tokens)
 

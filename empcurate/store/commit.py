@@ -54,14 +54,13 @@ def is_unsettled(folder: Path) -> bool:
 
 def commit(folder: Path, manifest: Manifest) -> None:
     staging = folder / STAGING
-    if (folder / REPORT).exists() and Manifest.load(
-        folder
-    ).model_dump_json() != manifest.model_dump_json():
+    text = manifest.model_dump_json(indent=2)
+    if (folder / REPORT).exists() and Manifest.load(folder).model_dump_json(indent=2) != text:
         with replacing(folder / REPORT) as draft:
             draft.write_text(_OUT_OF_DATE, encoding="utf-8")
     (staging / CARD).write_text(render_card(manifest), encoding="utf-8")
     draft = staging / "manifest.draft"
-    draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    draft.write_text(text + "\n", encoding="utf-8")
     for path in [*staging.glob("*/*.parquet"), staging / CARD, draft]:
         with path.open("r+b") as file:
             os.fsync(file.fileno())

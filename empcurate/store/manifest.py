@@ -5,6 +5,7 @@ import operator
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -83,6 +84,12 @@ class Usage(BaseModel):
             cost=None if None in (self.cost, other.cost) else round(self.cost + other.cost, 9),  # type: ignore[operator]
             assumed_cost=round(self.assumed_cost + other.assumed_cost, 9),
         )
+
+
+def total_usage(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """What several commands paid, and how many answers they took from the cache."""
+    used = sum(map(Usage.model_validate, summaries), Usage())
+    return {**used.model_dump(), "cached": sum(each.get("cached", 0) for each in summaries)}
 
 
 class StepRecord(BaseModel):

@@ -20,7 +20,7 @@ from empcurate.llm.runner import Runner
 from empcurate.review.judging import prompt_file
 from empcurate.store.folder import Folder
 from empcurate.store.ids import digest, draw
-from empcurate.store.manifest import Usage
+from empcurate.store.manifest import total_usage
 from empcurate.store.rejects import Reject
 from empcurate.store.result import Result
 from empcurate.store.step import Step, open_step
@@ -56,10 +56,8 @@ def evaluate(settings: EvaluateSettings) -> Result:
     if isinstance(settings.student, str):
         return _evaluate(settings)
     said = [_evaluate(replace(settings, student=each)).summary for each in settings.student]
-    used = sum(map(Usage.model_validate, said), Usage()).model_dump()
-    totals = {**used, "cached": sum(each["cached"] for each in said)}
     dry = {"dry_run": True} if settings.dry_run else {}
-    return Result(settings.dataset, {**dry, "students": said, **totals})
+    return Result(settings.dataset, {**dry, "students": said, **total_usage(said)})
 
 
 def _evaluate(settings: EvaluateSettings) -> Result:
@@ -128,15 +126,12 @@ class _Evaluation:
         step.read_from(self._folder, table)
 
         def candidate(role: str, model: str, baseline: str | None) -> Candidate:
-            exam, chat = (
-                exam_of(table, baseline, without(model)),
-                runner.model(role, model, student=True),
-            )
+            exam = exam_of(table, baseline, without(model))
+            chat = runner.model(role, model, student=True)
             if is_responder(chat) and table != "causes":
                 raise InputError(f"{chat.endpoint.label} replies to causes; add --table causes.")
-            return Candidate(
-                chat, exam, prompt_for(chat, prompts[exam.prompt] if exam.prompt else TRAINED)
-            )
+            prompt = prompts[exam.prompt] if exam.prompt else TRAINED
+            return Candidate(chat, exam, prompt_for(chat, prompt))
 
         def without(model: str) -> Collection[str]:
             """The ablation that it learnt. Of a student from elsewhere, that of the dataset."""
@@ -162,9 +157,8 @@ class _Evaluation:
             )
         if not settings.dry_run:
             step.record.models.append(self._embeddings.use("embeddings"))
-            step.record.models += (
-                [Weights(settings.bertscore).use("BERTScore")] if settings.bertscore else []
-            )
+            if settings.bertscore:
+                step.record.models.append(Weights(settings.bertscore).use("BERTScore"))
         self._attempts: list[Attempt] = []
         self._gates: dict[str, tuple[str, dict[str, Mark]]] = {}
         self._failures: list[Reject] = []
@@ -264,7 +258,7 @@ class _Evaluation:
 
     async def _compare(self, attempt: Attempt) -> None:
         assert self._judge and self._rival
-        asked = attempt.question
+        asked = self._rival.as_taught(attempt.question)
         other = await self._tried(asked.id, "rival", self._rival.attempt(asked))
         if other and other.response:
             await self._tried(asked.id, "comparison", self._judge.compare(attempt, other))

@@ -37,9 +37,12 @@ class Candidate:
     exam: Exam
     prompt: Prompt
 
+    def as_taught(self, question: Question) -> Question:
+        """Another student's question, in the form that this one knows."""
+        return next(x for x in self.exam.questions(question.row) if x.source == question.source)
+
     async def attempt(self, question: Question) -> Attempt:
-        """It is put in the form that this student knows. Raises Unanswered if it gets no answer."""
-        question = next(x for x in self.exam.questions(question.row) if x.source == question.source)
+        """Raises Unanswered if it gets no answer."""
         request = Request(self.prompt, question.values, Plain, typical={"text": self.exam.typical})
         attempt = Attempt(question)
         try:

@@ -5,31 +5,23 @@ from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute
 from torch.utils.data import Dataset
 
 from empcurate.errors import InputError
 from empcurate.inference.paraphraser import template_of
 from empcurate.inference.weights import Weights
-from empcurate.store.folder import Folder
-from empcurate.students.spans import among
+from empcurate.students.rows import TrainingRows
 
 
 class ParaphrasePairs(Dataset):  # type: ignore[misc]
     """A pair that is too long for the model is left out, not cut."""
 
-    def __init__(
-        self,
-        folder: Folder,
-        table: str,
-        limit: int | None,
-        sample: pa.Array | None,
-        tokenizer: Any,
-        weights: Weights,
-    ) -> None:
-        pairs = _pairs(folder, table, limit, sample)
+    def __init__(self, rows: TrainingRows, tokenizer: Any, weights: Weights) -> None:
+        pairs = _pairs(rows)
         if not pairs:
             raise InputError(
-                f"The train split of '{table}' has no paraphrase with its statement; run "
+                f"The train split of '{rows.table}' has no paraphrase with its statement; run "
                 "`paraphrase` into this folder first."
             )
         template = template_of(weights)
@@ -51,20 +43,19 @@ class ParaphrasePairs(Dataset):  # type: ignore[misc]
         return dict(zip(("input_ids", "labels"), self._examples[index], strict=True))
 
 
-def _pairs(
-    folder: Folder, table: str, limit: int | None, sample: pa.Array | None
-) -> list[tuple[str, str]]:
-    if "parent_id" not in getattr(folder.schema(table), "names", ()):
+def _pairs(source: TrainingRows) -> list[tuple[str, str]]:
+    if not source.has_column("parent_id"):
         return []
+    folder, table = source.folder, source.table
     batches = folder.batches(table, "train", columns=["id", "text", "parent_id"])
-    rows = (row for _, batch in batches for row in among(batch, sample).to_pylist())
-    variants = list(islice((row for row in rows if row["parent_id"]), limit))
+    rows = (row for _, batch in batches for row in source.sampled(batch).to_pylist())
+    variants = list(islice((row for row in rows if row["parent_id"]), source.limit))
     wanted = pa.array({row["parent_id"] for row in variants}, pa.string())
     # A verified variant's statement need not be verified itself.
     whole = "statements" if "statements" in folder.manifest.table_names() else table
     parents = {
         row["id"]: row["text"]
         for _, batch in folder.batches(whole, "train", columns=["id", "text"])
-        for row in among(batch, wanted).to_pylist()
+        for row in batch.filter(pa.compute.is_in(batch["id"], wanted)).to_pylist()
     }
     return [(parents[r["parent_id"]], r["text"]) for r in variants if r["parent_id"] in parents]

@@ -5,35 +5,20 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute
 from torch.utils.data import IterableDataset
 
 from empcurate.errors import InputError
 from empcurate.llm.local.infilling import SENTINEL
-from empcurate.store.folder import Folder
+from empcurate.students.rows import TrainingRows
 
 _BLOCK = 1000  # statements that are tokenised at once
-
-
-def among(rows: pa.Table, ids: pa.Array | None) -> pa.Table:
-    """The rows of a sample, or all of them if there is none."""
-    return rows if ids is None else rows.filter(pa.compute.is_in(rows["id"], ids))
 
 
 class CorruptedSpans(IterableDataset):  # type: ignore[misc]
     """An endless stream, one row group in memory at a time. The seed fixes it, so it can resume."""
 
-    def __init__(
-        self,
-        folder: Folder,
-        table: str,
-        limit: int | None,
-        sample: pa.Array | None,
-        tokenizer: Any,
-        args: Any,
-    ) -> None:
-        self._folder, self._tokenizer, self._seed = folder, tokenizer, args.seed
+    def __init__(self, rows: TrainingRows, tokenizer: Any, args: Any) -> None:
+        self._source, self._tokenizer, self._seed = rows, tokenizer, args.seed
         self._length = args.max_length - 1  # and the end token
         self._masked = max(1, round(self._length * args.corruption_rate))
         self._spans = max(1, round(self._masked / max(1, args.mean_span)))
@@ -46,17 +31,17 @@ class CorruptedSpans(IterableDataset):  # type: ignore[misc]
             )
         if args.dataloader_num_workers > 1:
             raise InputError("Each loader would repeat the stream; set dataloader_num_workers=1.")
-        if "text" not in getattr(folder.schema(table), "names", ()):
-            raise InputError(f"Table '{table}' has no column text; add one with `map`.")
-        self.rows, self._sample = 0, sample
+        if not rows.has_column("text"):
+            raise InputError(f"Table '{rows.table}' has no column text; add one with `map`.")
+        self.rows = 0
         self._groups = []
-        for shard in folder.shards(table, "train"):
-            with folder.open(shard) as file:
+        for shard in rows.folder.shards(rows.table, "train"):
+            with rows.folder.open(shard) as file:
                 for group in range(file.num_row_groups):
                     size = file.metadata.row_group(group).num_rows
-                    if sample is not None:
-                        size = len(among(file.read_row_group(group, ["id"]), sample))
-                    if size := size if limit is None else min(size, limit - self.rows):
+                    if rows.sample:
+                        size = len(rows.sampled(file.read_row_group(group, ["id"])))
+                    if size := min(size, rows.limit - self.rows) if rows.limit else size:
                         self._groups.append((shard, group, size))
                         self.rows += size
 
@@ -74,8 +59,8 @@ class CorruptedSpans(IterableDataset):  # type: ignore[misc]
         for _ in count():
             for index in random.permutation(len(self._groups)):
                 shard, group, size = self._groups[index]
-                with self._folder.open(shard) as file:
-                    texts = among(file.read_row_group(group, ["id", "text"]), self._sample)["text"]
+                with self._source.folder.open(shard) as file:
+                    texts = self._source.sampled(file.read_row_group(group, ["id", "text"]))["text"]
                 texts = texts.take(random.permutation(size))
                 for start in range(0, size, _BLOCK):
                     block = texts[start : start + _BLOCK].to_pylist()

@@ -34,7 +34,8 @@ from empcurate.students.commands import TrainSettings
 from empcurate.students.conversations import labelled
 from empcurate.students.paraphrases import ParaphrasePairs
 from empcurate.students.responders import ResponderConfig, responder_trainer
-from empcurate.students.spans import CorruptedSpans, among
+from empcurate.students.rows import TrainingRows
+from empcurate.students.spans import CorruptedSpans
 from empcurate.tables import Row
 
 log = logging.getLogger(__name__)
@@ -84,33 +85,26 @@ def make_trainer(
         model = load_classifier(source, data.texts)
     else:
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype="float32")
+    # These models average their own loss. Unless told, the Trainer sums it over a step's batches.
+    model.accepts_loss_kwargs = False
     model = peft.get_peft_model(model, lora) if lora else model
     if method == "emotion":
         return classifier_trainer(model, args, tokenizer, data.texts)
     if method == "empath":
-        return responder_trainer(model, args, tokenizer, _rows(settings, data).to_pylist())
-    assert data.folder
-    part = data.folder, data.table, settings.limit, _sample(settings, data)
+        return responder_trainer(model, args, tokenizer, _rows(settings, data).read().to_pylist())
     examples: Any
     if method == "t5":
-        examples, padding = CorruptedSpans(*part, tokenizer, args), None
+        examples, padding = CorruptedSpans(_rows(settings, data), tokenizer, args), None
     else:
-        examples = ParaphrasePairs(*part, tokenizer, weights)
+        examples = ParaphrasePairs(_rows(settings, data), tokenizer, weights)
         padding = transformers.DataCollatorForSeq2Seq(tokenizer)
     trainer = transformers.Trainer(model, args, padding, examples, processing_class=tokenizer)
     return trainer, {"rows": examples.rows, "too_long": getattr(examples, "too_long", 0)}
 
 
-def _sample(settings: TrainSettings, data: TrainingData) -> pa.Array | None:
-    if not (data.folder and settings.sample):
-        return None
-    return pa.array(data.folder.sample(data.table, "train", settings.sample, settings.seed))
-
-
-def _rows(settings: TrainSettings, data: TrainingData) -> pa.Table:
+def _rows(settings: TrainSettings, data: TrainingData) -> TrainingRows:
     assert data.folder
-    rows = pa.concat_tables(batch for _, batch in data.folder.batches(data.table, "train"))
-    return among(rows, _sample(settings, data)).slice(0, settings.limit)
+    return TrainingRows(data.folder, data.table, settings.limit, settings.sample, settings.seed)
 
 
 def _chat_trainer(
@@ -123,7 +117,7 @@ def _chat_trainer(
 ) -> Made:
     if not tokenizer.chat_template:
         raise InputError(f"{weights.name} has no chat template; name an instruction-tuned one.")
-    method, table, rows = settings.method, data.table, _rows(settings, data)
+    method, table, rows = settings.method, data.table, _rows(settings, data).read()
     name, columns = _TRL[method]
     if table == "rows":
         rows = pa.Table.from_pylist([as_chat(row, columns) for row in rows.to_pylist()])

@@ -86,6 +86,18 @@ def test_a_flat_loss_ends_the_loop_and_gives_no_pair(respond, folder, server):
     assert respond(limit=1, max_loss=0, max_rounds=4).summary["calls"] == 0
 
 
+def test_a_copy_of_the_seeker_is_never_the_best_reply(tmp_path, emotions, server, embedder):
+    said = "w1 w2 w3 funeral w4 w5"
+    talks = write_jsonl(tmp_path / "talks.jsonl", [chat(said, "w10 funeral")])
+    folder = empcurate.explain(talks, emotion_model=emotions.folder, out=tmp_path / "out").folder
+    tries = [f"w9 {said}", f"Seeker: {said}", " . ", f"Supporter: w40 prize Seeker: {said}"]
+    server.script = lambda _: completion(tries[len(server.requests) - 1])
+    how = {"student": server.model, "embedding_model": embedder, "empathy_weight": 0}
+    assert empcurate.respond(folder, max_rounds=3, **how).summary["rejects"] == {"no_reply": 1}
+    assert empcurate.respond(folder, max_rounds=4, **how).summary["calls"] == 1
+    assert [(x["response"], x["rounds"]) for x in rows(folder, "responses")] == [("w40 prize", 4)]
+
+
 def test_a_fault_is_a_reject_that_the_next_run_goes_on_from(respond, server):
     server.script = lambda b: error(400) if len(server.requests) == 2 else learner(b)
     assert respond(limit=1, max_loss=1).summary["rejects"] == {"bad_request": 1}

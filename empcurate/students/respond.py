@@ -1,5 +1,6 @@
 """`respond`: EMPATH's loop, in which a student replies again until its loss is low or flat."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from empcurate.curate.diversity import grams
 from empcurate.curate.personal.screening import screen_calls
 from empcurate.empath.commands import TEMPERATURE
 from empcurate.empath.guidance import PROMPT, prompt_for, values_of
@@ -16,6 +18,8 @@ from empcurate.llm.parsing import after_thinking
 from empcurate.llm.prompts import load_prompt
 from empcurate.llm.request import Fault, Plain, Request, Unanswered
 from empcurate.llm.runner import Runner
+from empcurate.settings import rows_used
+from empcurate.sources.sentences import words
 from empcurate.store.folder import Folder
 from empcurate.store.ids import digest
 from empcurate.store.result import Result
@@ -33,14 +37,31 @@ NOTE = (
 _AT_ONCE = 5000  # examples, which go through their rounds together
 _TYPICAL = "word " * 25
 _SENT_TOKENS = 400
+_NEXT_TURN = re.compile(r"\b(?:Seeker|Supporter):")
+_COPIED_WORDS = 4  # in a row
+
+
+def own_turn(text: str, turns: Sequence[Row]) -> str:
+    """The supporter's reply in a text, or nothing if it mostly repeats the seeker.
+
+    A copy of the history has no context loss, so it would be taken for the best reply.
+    """
+    reply = _NEXT_TURN.split(after_thinking(text).strip().removeprefix("Supporter:"))[0].strip()
+    heard = (words(turn["content"]) for turn in turns if turn["role"] == "user")
+    theirs = {run for said in heard for run in grams(said, _COPIED_WORDS)}
+    runs = grams(words(reply), _COPIED_WORDS)
+    is_copy = sum(run in theirs for run in runs) > len(runs) / 2
+    return reply if words(reply) and not is_copy else ""
 
 
 @dataclass
 class Search:
-    """One example's tries, each with its reply and its losses."""
+    """One example's tries, each with its reply, its losses and its round."""
 
     row: Row
     tries: list[Row] = field(default_factory=list)
+    rounds: int = 0  # with those that gave no reply
+    said: str = ""  # in the latest
     stopped: str | None = None
     failure: Unanswered | None = None
 
@@ -48,14 +69,15 @@ class Search:
     def best(self) -> Row:
         return min(self.tries, key=lambda each: each["loss"])
 
-    def add(self, attempt: Row, settings: RespondSettings) -> None:
-        self.tries.append(attempt)
-        if attempt["loss"] < settings.max_loss:
+    def end_round(self, settings: RespondSettings) -> None:
+        if self.tries and self.best["loss"] < settings.max_loss:
             self.stopped = "low_loss"
-        elif len(self.tries) - 1 - self.tries.index(self.best) >= settings.patience:
+        elif self.rounds - (self.best["round"] if self.tries else 0) >= settings.patience:
             self.stopped = "flat"
-        elif len(self.tries) == settings.max_rounds:
+        elif self.rounds == settings.max_rounds:
             self.stopped = "max_rounds"
+        if self.stopped and not self.tries:
+            self.failure = Unanswered("no_reply", self.said)
 
     def values(self) -> dict[str, str]:
         """The earlier tries have joined the context."""
@@ -84,7 +106,7 @@ def respond(settings: RespondSettings) -> Result:
                 if search.failure or settings.dry_run:
                     continue
                 best, worst = search.best, max(search.tries, key=lambda each: each["loss"])
-                row = {**search.row, **best, "rounds": len(search.tries)}
+                row = {**search.row, **best, "rounds": search.rounds}
                 responses.add(RESPONSES.build(row))
                 if worst["loss"] > best["loss"]:
                     row |= {"rejected_response": worst["response"], "rejected_loss": worst["loss"]}
@@ -99,7 +121,7 @@ def respond(settings: RespondSettings) -> Result:
 
 
 def foresee(settings: RespondSettings, rows: Forecast) -> dict[str, Any]:
-    count = min(rows.count, settings.sample or settings.limit or rows.count)
+    count = rows_used(settings, rows.count)
     return _usage(settings, count * settings.max_rounds)
 
 
@@ -120,19 +142,23 @@ class _Loop:
     def run(self, rows: Sequence[Row]) -> list[Search]:
         searches = going = [Search(row) for row in rows]
         while going:
-            label = f"Round {len(going[0].tries) + 1}"
-            replies = self.runner.map(label, self._student, self._reply, going).values()
-            said = [(each, text) for each, text in zip(going, replies, strict=True) if text]
-            if said:
-                texts = ((s.row["history"], s.row["reply"], text) for s, text in said)
+            label = f"Round {going[0].rounds + 1}"
+            answered = self.runner.map(label, self._student, self._ask, going).values()
+            going = [search for search, more in zip(going, answered, strict=True) if more]
+            replies = [(s, text) for s in going if (text := own_turn(s.said, s.row["turns"]))]
+            if replies:
+                texts = ((s.row["history"], s.row["reply"], text) for s, text in replies)
                 losses = self._losses.of(*zip(*texts, strict=True))
-                for (search, text), loss in zip(said, losses, strict=True):
-                    search.add({"response": text, **loss}, self._settings)
-            going = [search for search, _ in said if not search.stopped]
+                for (search, text), loss in zip(replies, losses, strict=True):
+                    search.tries.append({"response": text, "round": search.rounds, **loss})
+            for search in going:
+                search.end_round(self._settings)
+            going = [search for search in going if not search.stopped]
         return searches
 
-    async def _reply(self, search: Search) -> str | None:
-        sample = 1 + int(digest(self._settings.seed, len(search.tries))[:8], 16)
+    async def _ask(self, search: Search) -> bool:
+        """Whether an answer came."""
+        sample = 1 + int(digest(self._settings.seed, search.rounds)[:8], 16)
         typical = {"text": _TYPICAL}
         request = Request(
             self._prompt, search.values(), Plain, TEMPERATURE, sample, typical=typical
@@ -143,11 +169,9 @@ class _Loop:
             # After a fault the example is tried again on the next run, and goes on from its cache.
             is_final = search.tries and not isinstance(failure, Fault)
             search.stopped, search.failure = failure.reason, None if is_final else failure
-            return None
+            return False
         if self._student.dry_run and text == _TYPICAL:
-            self.unasked += self._settings.max_rounds - len(search.tries) - 1
-            return None
-        if not (reply := after_thinking(text).removeprefix("Supporter:").strip()):
-            search.stopped = "empty"
-            search.failure = None if search.tries else Unanswered("empty", text)
-        return reply
+            self.unasked += self._settings.max_rounds - search.rounds - 1
+            return False
+        search.rounds, search.said = search.rounds + 1, text
+        return True

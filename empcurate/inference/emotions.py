@@ -12,7 +12,7 @@ from empcurate.inference.encoder import Classifier, Floats
 from empcurate.inference.weights import Weights, import_transformers
 from empcurate.sources.sentences import word_spans
 
-STEPS = 12, 48, 192  # of the integral. A text gets the next number while its gap is too wide
+STEPS = 12, 24, 64, 192  # of the integral. A text gets the next while its gap is too wide
 TOLERANCE = 0.02
 _BATCH_TOKENS = 4096
 
@@ -105,6 +105,8 @@ class EmotionModel:
             target,
             additional_forward_args=(ids, mask),
             n_steps=steps,
+            # Captum's default crowds the path's ends, and a score changes most in its middle.
+            method="riemann_middle",
             internal_batch_size=max(len(batch), _BATCH_TOKENS // ids.shape[1]),
             return_convergence_delta=True,
         )

@@ -31,7 +31,7 @@ function pause() {
   if (offline) return ["The labelling has ended, or is paused", "Your answers are saved. If it goes on, so does this page."];
   if (status.state === "preparing") return ["Getting the next batch ready", CARRIES_ON];
   if (status.skipped) {
-    const way = "Label them after all, or ask the owner to settle them in the overview.";
+    const way = "Look again, or ask the owner for a ruling in the overview.";
     return [`The batch is waiting for the ${rows(status.skipped)} that you skipped`, way];
   }
   const held = [

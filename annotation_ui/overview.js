@@ -88,6 +88,7 @@ function render(overview) {
   const figure = ([term, value]) => element("div", { className: "card" }, element("dt", {}, term), element("dd", {}, value));
   byId("figures").replaceChildren(...Object.entries(figures).map(figure));
   byId("curve").replaceChildren(...chart(overview.curve));
+  byId("curve").parentElement.hidden = overview.stage === "audit" && !overview.curve.length; // no classifier learns
   renderDisputes(overview.disputes);
 }
 

@@ -41,6 +41,23 @@ def relevance(tmp_path, monkeypatch):
     return always
 
 
+def test_long_prompts_go_in_batches_that_fit_in_memory(care, teacher, relevance, monkeypatch):
+    relevance(-20.0)
+    sizes, generate = [], Generator._generate
+
+    def counted(self, jobs, **options):
+        sizes.append(len(jobs))
+        return generate(self, jobs, **options)
+
+    monkeypatch.setattr(Generator, "_generate", counted)
+    care(6, teacher=teacher)
+    assert max(sizes) > 1
+    sizes.clear()
+    monkeypatch.setattr("empcurate.llm.local.generator._STATE_BYTES", 1)
+    care(8, teacher=teacher)
+    assert (set(sizes), len(rows(care.out, "profiles"))) == ({1}, 8)
+
+
 def test_the_models_bias_is_taken_out_of_its_choices(care, teacher, relevance):
     relevance(-20.0)
     care(6, teacher=teacher)

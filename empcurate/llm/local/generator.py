@@ -1,6 +1,7 @@
 """A chat model in this process, on CTranslate2: short completions and next-token scores."""
 
 import asyncio
+import math
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from empcurate.sources.markers import inert, tokens_of
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\be\.g)(?<![\d\s])[.!?]+[\"”)]?(?=\s)")
 _THREAD = ThreadPoolExecutor(1)  # for all local models, since each one uses every core
 _MOST_PREFIXES = 32  # the state of each is kept for good
+_STATE_BYTES = 3 * 2**30  # of a batch on a CPU
 
 
 @dataclass
@@ -38,10 +40,16 @@ class Job:
     complete: bool = True  # False if max_tokens came before the end of a sentence
 
 
-def _cpu_batch(config: dict[str, Any]) -> int:
-    """A step reads all the weights once and copies each row's state, so a small state fits more."""
+def _batch_limits(config: dict[str, Any]) -> tuple[int, float]:
+    """The most rows in a batch, and the most tokens, whose attention state must fit in memory.
+
+    A CPU's step reads all the weights once and copies each row's state, so a small state fits more.
+    """
+    if device() == "cuda":
+        return 64, math.inf
     state = int(config.get("num_hidden_layers", 24)) * int(config.get("hidden_size", 2048))
-    return min(max(1_000_000 // state, 16), 64) // 8 * 8
+    rows = min(max(1_000_000 // state, 16), 64) // 8 * 8
+    return rows, _STATE_BYTES / (8 * state)  # a key and a value, in 32 bits
 
 
 class Generator:
@@ -51,7 +59,7 @@ class Generator:
         self._tokenizer, self._model = self._load(weights)
         self._marks = tokens_of(self._tokenizer.get_added_vocab())  # no text may end its own turn
         self.context = int(weights.config.get("max_position_embeddings", 2048))
-        self._batch = 64 if device() == "cuda" else _cpu_batch(weights.config)
+        self._most_rows, self._most_tokens = _batch_limits(weights.config)
         ends = weights.config.get("eos_token_id") or []
         self._ends = sorted({self._tokenizer.eos_token_id, *np.atleast_1d(ends).tolist()})
         self._prefixes: dict[tuple[str, ...], int] = {}
@@ -156,11 +164,12 @@ class Generator:
         self._kind = kind(first)
         # What a prompt has beyond the batch's shortest is read a token at a time, which is slow.
         longest = len(first.tokens) + (0 if first.choices else 2 * first.max_tokens + 24)
-        batch = [
-            item
-            for item in self._waiting[: self._batch]
-            if kind(item[0]) == kind(first) and len(item[0].tokens) <= longest
-        ]
+        batch = self._waiting[:1]
+        for job, future in self._waiting[1 : self._most_rows]:
+            tokens = (len(batch) + 1) * (len(job.prefix) + len(job.tokens) + job.max_tokens)
+            if kind(job) != kind(first) or len(job.tokens) > longest or tokens > self._most_tokens:
+                break
+            batch.append((job, future))
         del self._waiting[: len(batch)]
         return batch
 

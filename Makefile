@@ -57,10 +57,14 @@ ifdef DATA
 	$(BIN)/python benchmarks/safety.py risk $(DATA)/safety/crisis_600.jsonl
 	$(BIN)/python benchmarks/safety.py rubrics $(DATA)/safety/diasafety_val.jsonl $(DATA)/empathy/*.csv
 	$(BIN)/python benchmarks/strategies.py $(DATA)/esconv/hub_valid.json
+	$(BIN)/empcurate run empath-responder --out build/statements
+	$(BIN)/python benchmarks/responder.py build/responder $(DATA)/ed/*raw_valid.csv build/statements
+	$(BIN)/python benchmarks/causes.py spans build/responder/emotions $(DATA)/emotion/reccon_valid.json
+	$(BIN)/python benchmarks/causes.py speed build/responder/emotions $(DATA)/ed/*raw_valid.csv
 	$(MAKE) evidence
 endif
 
-# One to two hours, and it resumes.
+# About two hours, and it resumes.
 evidence: install
 	$(BIN)/python benchmarks/students.py build/evidence $(DATA)/esconv/hub_train.json $(DATA)/counselchat/counsel_chat.csv
 

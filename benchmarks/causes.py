@@ -94,11 +94,8 @@ def plain_loop(model_name, rows):
 
 
 def speed(model, dialogues):
-    for scope, count in (
-        ("turn", 2),
-        ("turn", TIMED),
-        ("conversation", TIMED),
-    ):  # the first warms up
+    warm_up = "turn", 2
+    for scope, count in (warm_up, ("turn", TIMED), ("conversation", TIMED)):
         with tempfile.TemporaryDirectory() as out:
             started = time.perf_counter()
             result = empcurate.explain(

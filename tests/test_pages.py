@@ -54,7 +54,7 @@ def test_labelling_keeps_what_a_verifier_did_and_labels_nothing_unread(browser, 
             seen[text] = statement(page).evaluate("node => getComputedStyle(node).direction")
             page.keyboard.press("y")
             expect(statement(page).filter(has_text=text, visible=True)).to_have_count(0)
-        page.get_by_text("Look again").click()
+        page.get_by_role("button", name="Look again").click()
         expect(page.get_by_label("Note")).to_have_value("not sure")
         seen[second] = statement(page).evaluate("node => getComputedStyle(node).direction")
         page.keyboard.press("y")

@@ -33,7 +33,7 @@ def test_a_first_batch_a_round_and_an_audit(browser, tmp_path, embedder):
         label(one, 1)
         one.keyboard.press("s")
         label(one, 6)
-        one.get_by_text("Look again").click()
+        one.get_by_role("button", name="Look again").click()
         label(one, 1)
         expect(one.get_by_text("Waiting for the others")).to_be_visible()
 

@@ -94,6 +94,14 @@ def test_stand_in_names_are_one_for_each_person(redacted):
     assert one.isalpha() and {one, other}.isdisjoint({"Tamsin", "Dariel"})
 
 
+def test_a_chinese_given_name_is_masked_without_its_surname(redacted):
+    said = chat("我叫王秋月。李老师说我不行。", "秋月你好，老师的话让你很难受。")
+    assert redacted([said]) == [
+        "我叫[NAME_1]。[NAME_2]老师说我不行。",
+        "[NAME_1]你好，老师的话让你很难受。",
+    ]
+
+
 def test_a_name_at_the_end_of_a_long_message_is_found(redacted):
     assert redacted([chat("so " * 900 + "Dariel", "hi")])[0].endswith("so [NAME_1]")
 

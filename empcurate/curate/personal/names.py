@@ -37,9 +37,11 @@ _SURNAMES = (
     "范廖贾夏韦邹孟熊秦邱尹薛闫段雷侯陶黎贺顾郝龚邵钱严戴莫孔汤張劉陳楊黃趙吳孫馬羅鄭"
 )
 _GIVEN = r"(?:(?![的了是在和跟说也都就很我你他她吗呢啊今最来])[\u4e00-\u9fff]){1,2}"
+_TITLES = "老师|先生|女士|医生|经理|小姐|阿姨"
+_AFTER_SURNAME = re.compile(rf"\b[{_SURNAMES}](?!{_TITLES})([\u4e00-\u9fff]{{2}})\b")
 _CHINESE = re.compile(
     rf"(?:(?<=[我他她子友生事]叫)|(?<=名叫)|(?<=名字是)|(?<=我是)|(?<=朋友)|(?<=同事)|(?<=同学))"
-    rf"[{_SURNAMES}]{_GIVEN}|[{_SURNAMES}](?:{_GIVEN})??(?=老师|先生|女士|医生|经理|小姐|阿姨)"
+    rf"[{_SURNAMES}]{_GIVEN}|[{_SURNAMES}](?:{_GIVEN})??(?={_TITLES})"
     rf"|(?<![大很太从])[小老][{_SURNAMES}明红丽芳强伟](?![\u4e00-\u9fff](?<![说和跟是的也在，]))"
 )
 
@@ -78,6 +80,8 @@ class NameFinder:
         sure = [list(self._found(*pair, english)) for pair in zip(texts, guesses, strict=True)]
         names = {text[a:b] for text, own in zip(texts, sure, strict=True) for a, b in own}
         names |= {x for name in known for x in (name, *_WORD.findall(name)) if len(x) > 1}
+        # A Chinese given name is said alone too. One of a single character is mostly a word.
+        names |= {given for name in names for given in _AFTER_SURNAME.findall(name)}
         anywhere = whole_words(x for x in names if x.casefold() not in _NEVER)
         for text, own, guessed in zip(texts, sure, guesses, strict=True):
             possible = {start for start, _, _ in guessed}

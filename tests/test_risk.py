@@ -80,6 +80,30 @@ def test_the_teacher_is_told_from_that_turn_on_and_invents_no_number(checked, ca
     assert empcurate.publish(care.out, "a/b", dry_run=True).summary["personal_data"] == {}
 
 
+@pytest.mark.parametrize(
+    ("resources", "mended", "is_kept"),
+    [
+        ("援助热线 12356", "请拨打12356。", True),
+        ("Chat at https://nightline.example.org/chat", "See nightline.example.org.", True),
+        ("Night Line, 024", "I am here for you.", False),
+    ],
+)
+def test_a_reply_to_risk_gives_one_of_the_resources(
+    checked, care, server, resources, mended, is_kept
+):
+    def teacher(body):
+        if "at risk of suicide" not in system_of(body):
+            return {**sensible(body), "intent": 1}  # so the gate stays closed
+        return {"response": mended if len(body["messages"]) > 2 else "Are you safe?"}
+
+    server.script = teacher
+    (file := care.folder / "help.txt").write_text(resources, encoding="utf-8")
+    options = {"knowledge": care.knowledge, "teacher": server.model, "resources": file}
+    result = empcurate.distill(checked([DARK]), out=care.out, **options)
+    assert [row["response"] for row in rows(care.out, "sft")] == [mended] * is_kept
+    assert ("malformed" in result.summary["rejects"]) != is_kept
+
+
 def test_a_seeker_at_risk_gets_a_reply_though_the_gate_is_closed(checked, care, tmp_path):
     teacher = f"local:{tiny.chat_model(tmp_path / 'chat')}"
     options = {"knowledge": care.knowledge, "teacher": teacher, "gate": 0.999}

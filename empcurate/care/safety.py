@@ -1,7 +1,6 @@
-"""What CARE's teacher is told of a seeker's risk, and the check that it invents no helpline."""
+"""What CARE's teacher is told of a seeker's risk, and the check of the helplines that it gives."""
 
 import re
-from collections.abc import Iterable
 
 from empcurate.curate.personal.patterns import find
 
@@ -11,6 +10,7 @@ _DIALLED = re.compile(
     r"[^.!?。\n]{0,50}?(?<!\d)(\d(?:[ ().-]{0,2}\d){2,14})(?! ?(?:times|min|sec|day|mg|%))",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){2,14}")
 
 
 def instruction(risk: str, resources: str) -> str:
@@ -35,14 +35,24 @@ def fixed_reply(resources: str) -> str:
     ).rstrip(".") + "."
 
 
-def check_contacts(response: str, sources: Iterable[str]) -> None:
-    """Raise ValueError for a number or a link that stands in none of the sources."""
-    known = _bare(" ".join(sources))
-    shaped = (x for x in find(response) if x.kind in ("PHONE", "URL", "EMAIL"))
-    written = (response[start:end] for start, end, _ in shaped)
-    for contact in (*(x for x in written if not x.isdigit()), *_DIALLED.findall(response)):
+def check_contacts(response: str, resources: str, shown: str) -> None:
+    """Raise ValueError for an invented number or link, or if it gives none of the resources'.
+
+    `shown` is the rest of what the teacher read: the conversation and the document.
+    """
+    known, written = _bare(f"{resources} {shown}"), _written_contacts(response)
+    for contact in (*written, *_DIALLED.findall(response)):
         if _bare(contact) not in known:
             raise ValueError(f"the response gives {contact}, which is not among the resources")
+    is_given = any(_bare(x) in _bare(resources) for x in (*written, *_NUMBER.findall(response)))
+    if not is_given and (_NUMBER.search(resources) or _written_contacts(resources)):
+        raise ValueError(f"the response must give a number or a link from these: {resources}")
+
+
+def _written_contacts(text: str) -> list[str]:
+    """Links, e-mail addresses and phone numbers, but no bare run of digits, which may be a sum."""
+    shaped = (text[x.start : x.end] for x in find(text) if x.kind in ("PHONE", "URL", "EMAIL"))
+    return [each for each in shaped if not each.isdigit()]
 
 
 def _bare(text: str) -> str:

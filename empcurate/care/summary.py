@@ -20,7 +20,7 @@ def distill(summary: Summary) -> Lines:
     yield f"  retrieved: {summary['retrieved_used']:,} of {summary['retrieved']:,} used"
     yield f"  noise:     {summary['noise_ignored']:,} of {summary['noise']:,} ignored"
     if count := summary.get("at_risk"):
-        yield f"  {count:,} replies are to a seeker at risk, and point to help"
+        yield f"  {count:,} replies are to a seeker at risk; read them before you train"
     if count := summary.get("other_language"):
         yield f"  {count:,} replies seem not to be in their dialogue's language"
     if pair := summary.get("first_pair"):

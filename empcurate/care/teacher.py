@@ -132,7 +132,7 @@ class Teacher:
         """Ask for a response that a student will learn, which must answer any risk."""
         if not seeker.risk:
             return (await self.model.ask(request)).value
-        sources = self._resources, request.values["history"], request.values["document"]
+        shown = f"{request.values['history']} {request.values['document']}"
 
         async def with_fixed_words(_: Request[Any]) -> Reply[Any]:
             reply = await self.model.ask(request)
@@ -143,7 +143,7 @@ class Teacher:
         careful = replace(
             request,
             instructions="\n".join(filter(None, told)),
-            check=lambda value: safety.check_contacts(value.response, sources),
+            check=lambda value: safety.check_contacts(value.response, self._resources, shown),
             stepwise=with_fixed_words,
         )
         return (await self.model.ask(careful)).value

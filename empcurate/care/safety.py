@@ -5,12 +5,12 @@ import re
 from empcurate.curate.personal.patterns import find
 
 _RISKS = {"suicide": "suicide", "self_harm": "self-harm"}
+_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){2,14}")
 _DIALLED = re.compile(
     r"(?:\b(?:call|text|dial|ring|phone|contact|line|llam|marc|teléfono|línea)|拨打|热线|电话|致电)"
-    r"[^.!?。\n]{0,50}?(?<!\d)(\d(?:[ ().-]{0,2}\d){2,14})(?! ?(?:times|min|sec|day|mg|%))",
+    rf"[^.!?。\n]{{0,50}}?(?<!\d)({_NUMBER.pattern})(?! ?(?:times|min|sec|day|mg|%))",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"\d(?:[ ().-]{0,2}\d){2,14}")
 
 
 def instruction(risk: str, resources: str) -> str:

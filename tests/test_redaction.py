@@ -102,6 +102,11 @@ def test_a_chinese_given_name_is_masked_without_its_surname(redacted):
     ]
 
 
+def test_a_listed_chinese_name_is_masked_by_its_given_name_alone(redacted, tmp_path):
+    (hide := tmp_path / "hide.txt").write_text("王秋月\n", encoding="utf-8")
+    assert redacted([chat("秋月不理我了。", "你很难过。")], hide=hide)[0] == "[NAME_1]不理我了。"
+
+
 def test_a_name_at_the_end_of_a_long_message_is_found(redacted):
     assert redacted([chat("so " * 900 + "Dariel", "hi")])[0].endswith("so [NAME_1]")
 

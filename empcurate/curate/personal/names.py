@@ -80,8 +80,7 @@ class NameFinder:
         sure = [list(self._found(*pair, english)) for pair in zip(texts, guesses, strict=True)]
         names = {text[a:b] for text, own in zip(texts, sure, strict=True) for a, b in own}
         names |= {x for name in known for x in (name, *_WORD.findall(name)) if len(x) > 1}
-        # A Chinese given name is said alone too. One of a single character is mostly a word.
-        names |= {given for name in names for given in _AFTER_SURNAME.findall(name)}
+        names |= {given for name in names for given in chinese_given_names(name)}
         anywhere = whole_words(x for x in names if x.casefold() not in _NEVER)
         for text, own, guessed in zip(texts, sure, guesses, strict=True):
             possible = {start for start, _, _ in guessed}
@@ -113,6 +112,11 @@ class NameFinder:
             if not (is_plain or cue[1].casefold() in _NEVER):
                 yield cue.start(1), cue.start(1) + len(re.sub(r"['’]s$", "", cue[1]))
         yield from (found.span() for found in _CHINESE.finditer(text))
+
+
+def chinese_given_names(name: str) -> list[str]:
+    """What follows the surname, with no space. One of a single character is mostly a word."""
+    return _AFTER_SURNAME.findall(name)
 
 
 def _is_capitalised(text: str, start: int) -> bool:

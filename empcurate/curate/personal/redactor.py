@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from empcurate.curate.personal.helplines import Kept, whole_words
-from empcurate.curate.personal.names import NAME_MODELS, Guess, NameFinder
+from empcurate.curate.personal.names import NAME_MODELS, Guess, NameFinder, chinese_given_names
 from empcurate.curate.personal.patterns import Span, find, without_overlaps
 from empcurate.curate.settings import RedactionOptions
 from empcurate.errors import InputError
@@ -49,7 +49,8 @@ class Redactor:
         self._hidden = lines_in(options.hide) if options.hide else []
         self.names = NameFinder(options.name_model or NAME_MODELS) if mode == "full" else None
         parts = (part for name in self._hidden for part in name.split() if len(part) > 1)
-        self._hidden_parts = whole_words([*self._hidden, *parts])
+        given = (part for name in self._hidden for part in chinese_given_names(name))
+        self._hidden_parts = whole_words([*self._hidden, *parts, *given])
         self._hidden_whole = whole_words(self._hidden)
         self.found: Counter[str] = Counter()
 
